@@ -1,0 +1,198 @@
+stages:
+  fetch:
+    cmd: python -m stages.fetch
+    deps:
+      - ${data.source}
+      - stages/fetch.py
+      - testonce/base
+      - testonce/table
+    params:
+      - data.source
+      - data.sha256
+      - data.target
+      - data.task
+      - data.drop
+      - data.categorical
+      - data.missing
+      - data.exact_text
+      - data.encoding
+      - data.separator
+      - data.decimal
+      - data.header
+      - data.sheet
+      - data.date_format
+    outs:
+      - data/table.arrow
+
+  split:
+    cmd: python -m stages.split
+    deps:
+      - data/table.arrow
+      - stages/split.py
+      - testonce/base
+      - testonce/table
+      - testonce/split
+    params:
+      - data.target
+      - data.task
+      - data.drop
+      - split
+    outs:
+      - data/train.arrow
+      - data/validation.arrow
+      - data/test.arrow
+      - data/probe.arrow
+      - metrics/split.json:
+          cache: false
+
+  fit_scaler:
+    cmd: python -m stages.fit_scaler
+    deps:
+      - data/train.arrow
+      - stages/fit_scaler.py
+      - testonce/base
+      - testonce/table
+      - testonce/split
+      - testonce/features
+    params:
+      - data.target
+      - data.task
+      - data.drop
+      - data.keep
+      - data.categorical
+      - split.method
+      - split.key
+      - split.column
+      - features.scaler
+      - features.max_categories
+    outs:
+      - models/scaler.json
+      - models/audit.json
+
+  train:
+    cmd: python -m stages.train
+    deps:
+      - data/train.arrow
+      - data/validation.arrow
+      - data/probe.arrow
+      - models/scaler.json
+      - stages/train.py
+      - ${model.code}
+      - testonce/base
+      - testonce/table
+      - testonce/split
+      - testonce/features
+      - testonce/models
+      - testonce/scoring
+      - testonce/guard/fingerprint.py
+      - testonce/guard/version.py
+    params:
+      - seed
+      - lambda
+      - data.positive
+      - split.method
+      - split.column
+      - features
+      - model
+      - train
+      - run.device
+    outs:
+      - models/model.safetensors
+      - models/training.json
+      - plots/train
+    metrics:
+      - metrics/train.json:
+          cache: false
+      - metrics/fingerprint.json:
+          cache: false
+
+  evaluate:
+    cmd: python -m stages.evaluate
+    deps:
+      - data/train.arrow
+      - data/validation.arrow
+      - models/model.safetensors
+      - models/training.json
+      - stages/evaluate.py
+      - ${model.code}
+      - testonce/base
+      - testonce/table
+      - testonce/split
+      - testonce/features
+      - testonce/models
+      - testonce/scoring
+      - testonce/selection
+      - testonce/guard/seal.py
+    params:
+      - seed
+      - lambda
+      - data.positive
+      - data.drop
+      - data.keep
+      - data.categorical
+      - split.method
+      - split.key
+      - split.spread_copies
+      - split.column
+      - features
+      - model
+      - train
+      - evaluate
+      - run.device
+    outs:
+      - data/predictions.arrow
+      - data/ticket
+      - models/evaluation.json
+      - plots/validation
+    metrics:
+      - metrics/validation.json:
+          cache: false
+
+  test_once:
+    cmd: python -m stages.test_once
+    deps:
+      - data/test.arrow
+      - data/probe.arrow
+      - data/ticket
+      - metrics/split.json
+      - metrics/fingerprint.json
+      - models/model.safetensors
+      - stages/test_once.py
+      - testonce/base
+      - testonce/table
+      - testonce/split
+      - testonce/features
+      - testonce/models
+      - testonce/scoring
+      - testonce/guard
+    params:
+      - params.yaml:  # all of it, so that a misspelt key cannot go unnoticed
+    metrics:
+      - metrics/test.json:
+          cache: false
+          persist: true  # a refusal leaves the recorded score in place
+
+plots:
+  - plots/train/epochs.json:
+      title: Loss per epoch
+      x: epoch
+      y: [train, validation]
+  - plots/train/batches.json:
+      title: Training loss, averaged over 50 batches
+      x: batch
+      y: loss
+  - plots/train/coefficients.json:
+      title: Coefficients
+      template: bar_horizontal_sorted
+      x: coefficient
+      y: feature
+  - plots/validation/residuals.json:
+      title: Residuals
+      template: scatter
+      x: predicted
+      y: residual
+  - plots/validation/confusion.json:
+      title: Confusion matrix
+      template: confusion
+      x: predicted
+      y: "true"

@@ -1,0 +1,1 @@
+"""What every layer stands on: settings, paths, errors, files and git."""

@@ -1,0 +1,60 @@
+"""What this machine has to spare, and progress lines for work that keeps it busy."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from testonce.base.errors import UserError
+
+SURELY_FREE = 256 << 20  # bytes that are taken without asking the system
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def free_memory() -> int:
+    """Bytes that this process can still take, within a container's or a shell's limit."""
+    import psutil
+
+    process = psutil.Process()
+    limits = [
+        Path("/sys/fs/cgroup/memory.max"),
+        Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+    ]
+    caps = [path.read_text().strip() for path in limits if path.exists()]
+    if sys.platform == "linux":
+        caps += [str(process.rlimit(kind)[0]) for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
+    left = [int(cap) - process.memory_info().rss for cap in caps if cap.isdigit()]
+    return int(min([psutil.virtual_memory().available, *left]))
+
+
+def has_room(size: int) -> bool:
+    """Whether `size` bytes may be spent on speed alone."""
+    return size < SURELY_FREE // 4 or size < free_memory() // 4
+
+
+def require_memory(size: int, what: str, hint: str) -> None:
+    if size > SURELY_FREE and size > (free := free_memory()):
+        raise UserError(
+            f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free.",
+            hint,
+        )
+
+
+class Progress:
+    """Says where a job stands every few seconds, so a quick job says nothing."""
+
+    EVERY = 3.0
+
+    def __init__(self, job: str) -> None:
+        self.job = job
+        self.due = time.monotonic() + self.EVERY
+
+    def show(self, state: str) -> None:
+        if time.monotonic() >= self.due:
+            self.due = time.monotonic() + self.EVERY
+            print(f"{self.job}: {state}", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""Imputing, encoding, scaling and the polynomial basis, all fitted on training rows."""

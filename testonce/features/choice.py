@@ -1,0 +1,85 @@
+"""Which columns become features, and what the audit has to say about them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from testonce.base.errors import UserError
+from testonce.base.params import Params
+from testonce.base.words import fold, listed, quote
+from testonce.features import fitting
+from testonce.features.fitted import Features
+from testonce.split import ids
+from testonce.split.audit import audit
+from testonce.split.record import Finding
+from testonce.split.units import candidate_names
+from testonce.table.rows import Rows
+
+RARE = 5  # training rows of a class
+
+
+class Choice(NamedTuple):
+    names: list[str]
+    ids: list[str]
+
+
+def choose(train: Rows, params: Params) -> Choice:
+    """Whatever the settings allow, less the id-like columns. No label has a say."""
+    schema = train.schema
+    kept = {schema.find(name, "data.keep").folded for name in params.data.keep}
+    kept |= set(map(fold, params.data.categorical))
+    allowed = candidate_names(schema, params)
+    left_out = [
+        name for name in ids.id_like(ids.sample_of(train), schema, allowed) if name not in kept
+    ]
+    return Choice([name for name in allowed if name not in left_out], left_out)
+
+
+def fit_and_audit(train: Rows, params: Params) -> tuple[Features, list[Finding]]:
+    choice = choose(train, params)
+    features = fitting.fit(train, choice.names, params)
+    check_usable(features, params)
+    found = audit(ids.sample_of(train), train.schema, features.columns, params)
+    return features, [*found, *_left_out(features, choice), *_rare_classes(features)]
+
+
+def check_usable(features: Features, params: Params) -> None:
+    classes = features.target.classes
+    if classes and len(classes.labels) < 2:
+        raise UserError(
+            f"every training row has {quote(classes.labels[0])} in {quote(params.data.target)}.",
+            "a classifier needs two classes; split.method stratified keeps each in training.",
+        )
+    if not features.columns:
+        raise UserError(
+            "no column is left to predict from: each is dropped, id-like or constant.",
+            "check data.drop and data.separator; data.keep overrules the id check.",
+        )
+
+
+def _left_out(features: Features, choice: Choice) -> Iterator[Finding]:
+    def called(names: list[str]) -> str:
+        return listed([features.schema.by_name[name].name for name in names])
+
+    if choice.ids:
+        yield Finding(
+            "id",
+            f"Left out as id-like: {called(choice.ids)}.",
+            "add to data.drop to agree, or to data.keep to use as a feature.",
+        )
+    if constant := sorted(set(choice.names) - set(features.columns)):
+        yield Finding(
+            "constant",
+            f"Left out as the same in every training row: {called(constant)}.",
+            "add to data.drop.",
+        )
+
+
+def _rare_classes(features: Features) -> Iterator[Finding]:
+    if classes := features.target.classes:
+        counted = zip(classes.labels, classes.counts, strict=True)
+        if rare := [label for label, count in counted if count < RARE]:
+            yield Finding(
+                "rare-class",
+                f"Fewer than {RARE} training rows have the class {listed(rare)}.",
+                "gather more or merge classes; split.method stratified shares them out evenly.",
+            )

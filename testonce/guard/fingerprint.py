@@ -1,0 +1,75 @@
+"""What a model is known by, in few enough numbers for git and with no row's data."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from testonce.base import files, paths
+from testonce.base.params import Params
+from testonce.guard import version
+from testonce.models.stored import Model
+from testonce.table import store
+
+# Of the target's spread, or of a probability: far above what rounding on another processor does to
+# an exact solution, and far below what would move a score.
+TOLERANCE = 1e-6
+_LIBRARY = Path(__file__).parents[1]
+
+
+class Fingerprint(Struct, frozen=True):
+    probe: list[float]  # predictions on the probe's rows
+    tolerance: float
+    rows: str  # digest of the rows that it was built from
+    code: str  # digest of the code that built it
+    settings: str  # digest of the settings that it heeded
+    format: Literal[1] = 1
+
+    def predicts_like(self, other: "Fingerprint") -> bool:
+        return len(self.probe) == len(other.probe) and all(
+            abs(mine - theirs) <= self.tolerance
+            for mine, theirs in zip(self.probe, other.probe, strict=True)
+        )
+
+    def same_model(self, other: "Fingerprint") -> bool:
+        """A net that is built again on another processor drifts, but is still the same model."""
+        return self.predicts_like(other) or (self.rows, self.code) == (other.rows, other.code)
+
+
+def probe(model: Model) -> list[float]:
+    """One number a row: the prediction, or a fixed mix of the classes' probabilities."""
+    [rows] = store.read(paths.PROBE)
+    predicted = model.estimator.predict(rows)
+    return (np.linspace(1, 0, len(predicted)) @ predicted).tolist()
+
+
+def take(model: Model, params: Params) -> Fingerprint:
+    code = hashlib.sha256()
+    sources = [
+        _LIBRARY / "features",
+        _LIBRARY / "models",
+        Path("stages/fit_scaler.py"),
+        Path("stages/train.py"),
+    ]
+    for source in sources + [Path(params.model.code)] * (params.model.kind == "custom"):
+        for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith("."):
+                code.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return Fingerprint(
+        probe(model),
+        TOLERANCE * model.features.target.spread,
+        store.note(paths.PROBE),
+        code.hexdigest()[:32],
+        version.digest(version.model_settings(params)),
+    )
+
+
+def write(fingerprint: Fingerprint) -> None:
+    """In a list: DVC caches a stage's run only if its files in git are metrics, and shows no list."""
+    files.write_json(paths.FINGERPRINT, [fingerprint], indent=0)
+
+
+def read(project: Path = Path()) -> Fingerprint:
+    return files.read_json(project / paths.FINGERPRINT, tuple[Fingerprint])[0]

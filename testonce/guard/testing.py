@@ -1,0 +1,66 @@
+"""The one place where the test rows are read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from testonce.base import files, paths
+from testonce.base.errors import UserError
+from testonce.base.params import Params
+from testonce.guard import fingerprint, lock, version
+from testonce.guard.opening import Guard, Shown
+from testonce.guard.receipt import Result
+from testonce.models import stored
+from testonce.scoring.predictions import Predictions, by_batch
+from testonce.scoring.score import Scorer, positive_of
+from testonce.split.identity import Digest, row_hashes
+from testonce.split.record import Parts
+from testonce.table import store
+
+
+def score_once(params: Params) -> Shown:
+    """Whatever can fail without the test rows fails before the claim."""
+    model = stored.load(paths.MODEL, params)
+    positive_of(model.features.target.classes, params)
+    known_as = replace(fingerprint.read(), probe=fingerprint.probe(model))
+    test_hash = files.read_json(paths.SPLIT, Parts).digests["test"]
+    files.built(paths.TEST)
+    if (known_as.settings, known_as.rows) != (
+        version.digest(version.model_settings(params)),
+        store.note(paths.PROBE),
+    ):
+        raise UserError(
+            f"{paths.MODEL} was not trained with today's params and rows.",
+            "run a plain `dvc repro`.",
+        )
+    guard = Guard(Path(), params, test_hash, known_as)
+    return guard.run(lambda: _score(model, params, test_hash), lock.is_up_to_date)
+
+
+def _score(model: stored.Model, params: Params, test_hash: str) -> Result:
+    target, digest, rows = model.features.target, Digest(), store.read(paths.TEST)
+    mismatch = UserError(
+        f"{paths.TEST} does not match the hash that the split recorded, so there is no score.",
+        "`dvc repro -f -s split` writes it again; then run `dvc repro`.",
+    )
+    if rows.schema != model.features.schema:
+        raise mismatch
+
+    def chunks() -> Iterator[Predictions]:
+        for batch, found in by_batch(model.estimator, target, rows, params):
+            digest.add(row_hashes(batch, batch.columns))
+            yield found
+
+    scorer = Scorer(target, replace(params, data=replace(params.data, positive=None)))
+    tally = scorer.tally(chunks())
+    if str(digest) != test_hash:
+        raise mismatch
+    if target.classes is None or scorer.positive is None:
+        return Result([scorer.score(tally)])
+    positives = [target.classes.labels[at] for at in (scorer.positive, 1 - scorer.positive)]
+    scorers = (
+        Scorer(target, replace(params, data=replace(params.data, positive=each)))
+        for each in positives
+    )
+    return Result([each.score(tally) for each in scorers], positives)

@@ -1,0 +1,86 @@
+"""Linear and logistic regression, with an l2 or an l1 penalty."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from testonce.base import machine
+from testonce.features.design import Design
+from testonce.features.fitted import BLOCK_CELLS, Features
+from testonce.models import logistic, ridge
+from testonce.models.protocol import Job, Trained, probabilities
+from testonce.table.arrow import Array
+from testonce.table.batch import Batch
+
+
+@dataclass(frozen=True)
+class Linear:
+    features: Features
+    degree: int
+    weights: Array  # (scores, width), the bias first; two classes have one score
+
+    def predict(self, batch: Batch) -> Array:
+        pieces = batch.pieces(BLOCK_CELLS // self.features.dense_width(self.degree))
+        scores = np.hstack(
+            [self.features.design(each, self.degree).times(self.weights) for each in pieces]
+        )
+        return probabilities(scores) if self.features.target.classes else scores
+
+    def arrays(self) -> dict[str, Array]:
+        return {"weights": self.weights, "degree": np.array([self.degree])}
+
+    def coefficients(self) -> list[dict[str, str | float]]:
+        """From the most negative to the most positive, class by class; then the bias."""
+        classes = self.features.target.classes
+        labels = classes.labels[-len(self.weights) :] if classes else [None]
+        names = self.features.names(self.degree)
+        return [
+            {"feature": names[at], "coefficient": float(row[at])}
+            | ({"class": label} if label else {})
+            for label, row in zip(labels, self.weights, strict=True)
+            for at in (*(1 + np.argsort(row[1:], kind="stable")), 0)
+            if row[at] or not names[at].endswith("= (other)")
+        ]
+
+
+def load(features: Features, arrays: Mapping[str, Array]) -> Linear:
+    return Linear(features, int(arrays["degree"][0]), arrays["weights"])
+
+
+def fit(job: Job) -> Trained:
+    if job.params.model.solver == "gradient":
+        from testonce.models.descent import fit_linear
+
+        weights, history = fit_linear(job, blocks_of(job))
+        return Trained(Linear(job.features, job.params.features.degree, weights), history)
+    return Trained(fit_path(job, [job.params.lambda_])[0])
+
+
+def fit_path(job: Job, lambdas: Sequence[float]) -> list[Linear]:
+    features, degree = job.features, job.params.features.degree
+    width, l1 = features.width(degree), job.params.model.penalty == "l1"
+    # From the strongest penalty down, so that each solution starts the next.
+    falling = sorted(set(lambdas), reverse=True)
+    if features.target.classes:
+        path = logistic.path(
+            blocks_of(job), job.train.count, width, features.target.outputs, falling, l1
+        )
+    else:
+        path = ridge.path(_Blocks(job), job.train.count, width, falling, l1)
+    found = dict(zip(falling, path, strict=True))
+    return [Linear(features, degree, found[each]) for each in lambdas]
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    job: Job
+
+    def __iter__(self) -> Iterator[tuple[Design, Array]]:
+        return self.job.features.blocks(self.job.train, self.job.params.features.degree)
+
+
+def blocks_of(job: Job) -> Iterable[tuple[Design, Array]]:
+    """The training design, for a solver that goes through it many times."""
+    row = job.features.dense_width(job.params.features.degree) + len(job.features.categories)
+    return list(_Blocks(job)) if machine.has_room(8 * row * job.train.count) else _Blocks(job)

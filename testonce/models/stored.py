@@ -1,0 +1,54 @@
+"""A model in one safetensors file: its arrays, and its fitted features as JSON beside them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+from msgspec import Struct
+
+from testonce.base import files
+from testonce.base.errors import UserError
+from testonce.base.params import Params
+from testonce.features.fitted import Features
+from testonce.models.protocol import KINDS, Estimator, module_of
+
+
+@dataclass(frozen=True)
+class Model:
+    kind: str
+    features: Features
+    estimator: Estimator
+
+
+class _Header(Struct):
+    format: Literal[1]
+    kind: str
+    features: Features
+
+
+def save(model: Model, path: Path) -> None:
+    header = msgspec.json.encode(_Header(1, model.kind, model.features)).decode()
+    arrays = {name: np.ascontiguousarray(array) for name, array in model.estimator.arrays().items()}
+    files.write_bytes(path, safetensors.numpy.save(arrays, {"testonce": header}))
+
+
+def load(path: Path, params: Params) -> Model:
+    """A custom model is a pickle, so it is opened only where the params ask for one."""
+    try:
+        with safetensors.safe_open(files.built(path), "numpy") as file:
+            header = files.from_json(
+                (file.metadata() or {}).get("testonce", "").encode(), _Header, path
+            )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise UserError(f"{path} is damaged: {error}.", "delete it and run `dvc repro`.") from error
+    if header.kind not in KINDS or (header.kind == "custom" and params.model.kind != "custom"):
+        raise UserError(
+            f"{path} holds a {header.kind} model, but model.kind is {params.model.kind}.",
+            "run `dvc repro evaluate` to train the model that params.yaml describes.",
+        )
+    return Model(header.kind, header.features, module_of(header.kind).load(header.features, arrays))

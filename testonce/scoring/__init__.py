@@ -1,0 +1,1 @@
+"""Metrics, their intervals, paired comparison and the diagnosis of training."""

@@ -1,0 +1,1 @@
+"""Hold-out, k-fold, leave-one-out and bootstrap evaluation, sweeps, and their workers."""

@@ -1,0 +1,1 @@
+"""Row identity, the split methods and the audit."""

@@ -1,0 +1,46 @@
+"""Between Arrow and numpy by their buffers: pyarrow's own conversions import pandas (0.25 s)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+def to_numpy(array: pa.Array, dtype: DTypeLike, null: float = np.nan) -> Array:
+    """The values of a fixed-width array, with `null` where it has none."""
+    if len(array) == 0:
+        return np.empty(0, dtype)
+    validity, data = array.buffers()
+    rows = slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data, dtype, rows.stop)[rows]
+    if not array.null_count:
+        return values
+    valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows]
+    return np.where(valid, values, null)
+
+
+def from_numpy(values: Array) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def from_strings(strings: Sequence[str]) -> pa.Array:
+    encoded = [string.encode() for string in strings]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
+    """All the bytes of a string array, and the offset at which each string starts and ends."""
+    _, offsets, data = strings.buffers()
+    edges = np.frombuffer(offsets, np.int32)[strings.offset :][: len(strings) + 1]
+    return np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0]
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

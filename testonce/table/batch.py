@@ -1,0 +1,139 @@
+"""Typed columns, and a batch of rows of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from testonce.base.errors import UserError, did_you_mean
+from testonce.base.words import fold, listed, quote, spelled
+from testonce.table import hashing
+from testonce.table.arrow import Array, from_numpy
+
+Kind = Literal["number", "date", "text"]
+
+
+class Column(Struct, frozen=True, omit_defaults=True):
+    name: str
+    folded: str  # what batches, hashes and models know the column by
+    kind: Kind
+    decimal: str = "."
+    date_format: str | None = None  # None for ISO 8601
+
+
+class Schema(Struct, frozen=True, dict=True):
+    """The source's columns in its order, and the settings under which its cells were read."""
+
+    columns: tuple[Column, ...]
+    missing: tuple[str, ...]
+    exact_text: bool
+    has_header: bool
+    format: Literal[1] = 1
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.folded: column for column in self.columns}
+
+    def find(self, name: str, setting: str) -> Column:
+        """The column that a setting names."""
+        if fold(name) not in self.by_name:
+            raise no_such_column(name, setting, "the table", [each.name for each in self.columns])
+        return self.by_name[fold(name)]
+
+
+def no_such_column(name: str, setting: str, table: str, names: Sequence[str]) -> UserError:
+    return UserError(
+        f"params.yaml: {setting} names {quote(name)}, but {table} has no such column.",
+        did_you_mean(name, names) or f"its columns are {listed(names, 20)}.",
+    )
+
+
+class Text(NamedTuple):
+    """Row i reads `labels[codes[i]]`. Labels that mean the same have the same hash."""
+
+    codes: Array
+    labels: pa.Array
+    hashes: Array
+
+    def compact(self) -> Text:
+        """Without the labels that no row uses, which may be those of another part's rows."""
+        used = np.bincount(self.codes, minlength=len(self.hashes)) > 0
+        if used.all():
+            return self
+        kept = np.flatnonzero(used)
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
+        return Text(codes, self.labels.take(from_numpy(kept)), self.hashes[kept])
+
+
+Values = Array | Text  # numbers, and dates in seconds since 1970, are float64 with NaN for missing
+
+
+class Batch:
+    """Some rows of a table: values by folded column name."""
+
+    def __init__(self, columns: dict[str, Values], size: int) -> None:
+        self.columns = columns
+        self.size = size
+
+    def __len__(self) -> int:
+        return self.size
+
+    def numbers(self, name: str) -> Array:
+        values = self.columns[name]
+        assert not isinstance(values, Text)
+        return values
+
+    def hashes(self, name: str) -> Array:
+        """What each cell means, whatever the column's kind."""
+        values = self.columns[name]
+        if isinstance(values, Text):
+            return values.hashes[values.codes]
+        return hashing.of_numbers(values)
+
+    def label(self, name: str, row: int) -> str:
+        values = self.columns[name]
+        if isinstance(values, Text):
+            return str(values.labels[int(values.codes[row])].as_py())
+        return "" if np.isnan(values[row]) else spelled(values[row])
+
+    def take(self, rows: Array | slice) -> Batch:
+        """The rows at these positions."""
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        columns: dict[str, Values] = {
+            name: values._replace(codes=values.codes[rows])
+            if isinstance(values, Text)
+            else values[rows]
+            for name, values in self.columns.items()
+        }
+        return Batch(columns, size)
+
+    def pieces(self, length: int) -> list[Batch]:
+        if self.size <= length:
+            return [self]
+        return [self.take(slice(start, start + length)) for start in range(0, self.size, length)]
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    columns = {
+        name: _joined([each.columns[name] for each in batches]) for name in batches[0].columns
+    }
+    return Batch(columns, sum(map(len, batches)))
+
+
+def _joined(pieces: Sequence[Values]) -> Values:
+    texts = [piece.compact() for piece in pieces if isinstance(piece, Text)]
+    if not texts:
+        return np.concatenate(pieces)
+    starts = np.cumsum([0, *(len(text.hashes) for text in texts[:-1])], dtype=np.int32)
+    return Text(
+        np.concatenate([text.codes + start for text, start in zip(texts, starts, strict=True)]),
+        pa.concat_arrays([text.labels for text in texts]),
+        np.concatenate([text.hashes for text in texts]),
+    )

@@ -1,0 +1,140 @@
+"""Raw cells to the values of a typed column. A cell that does not fit is an error."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from testonce.base.words import fold, quote
+from testonce.table import hashing, spelling
+from testonce.table.arrow import Array, from_strings, to_numpy
+from testonce.table.batch import Column, Schema, Text, Values
+from testonce.table.source import RowError
+
+SERIAL = "days"  # the date format of spreadsheets: days since 30 December 1899
+DAY = 86_400
+LARGEST = 1e100  # so that sums of squares stay finite
+_SERIAL_1970 = 25_569
+_BLANK = from_strings([""])[0]
+
+
+def is_number_type(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def is_time_type(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def as_strings(array: pa.Array) -> pa.Array:
+    try:
+        return array.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and bytes
+        return from_strings(["" if cell is None else str(cell) for cell in array.to_pylist()])
+
+
+class Converter:
+    def __init__(self, schema: Schema) -> None:
+        self._exact = schema.exact_text
+        self._missing = from_strings(["", *schema.missing])
+        self._folded_missing = {fold(token) for token in schema.missing}
+        numbers = (spelling.number(token, ".") for token in schema.missing)
+        self._missing_numbers = [number for number in numbers if number is not None]
+
+    def __call__(self, array: pa.Array, column: Column) -> Values:
+        if column.kind == "text":
+            return self.text(array)
+        if column.kind == "number":
+            return self._numbers(array, column)
+        if column.date_format == SERIAL or is_number_type(array.type):
+            return np.round((self._numbers(array, column) - _SERIAL_1970) * DAY)
+        return self._dates(array, column)
+
+    def _trimmed(self, array: pa.Array) -> pa.Array:
+        """Text without the spaces around it, and null where it means missing."""
+        strings = pc.utf8_trim(as_strings(array), " \t\r\n\0\u00a0\u3000\u200b")
+        return pc.if_else(pc.is_in(strings, self._missing), pa.nulls(1, pa.string())[0], strings)
+
+    def text(self, array: pa.Array) -> Text:
+        encoded = pc.dictionary_encode(as_strings(array), null_encoding="encode")
+        labels = meanings = pc.coalesce(self._trimmed(encoded.dictionary), _BLANK)
+        if not self._exact:
+            meanings = pc.utf8_lower(pc.utf8_normalize(labels, "NFKD"))
+            meanings = pc.replace_substring_regex(meanings, r"([^.])\.$", r"\1")
+        return Text(to_numpy(encoded.indices, np.int32), labels, hashing.of_strings(meanings))
+
+    def _numbers(self, array: pa.Array, column: Column) -> Array:
+        if is_number_type(array.type):
+            if pa.types.is_decimal(array.type):  # by way of text, which rounds as a CSV cell does
+                array = array.cast(pa.string())
+            numbers = to_numpy(array.cast(pa.float64(), safe=False), np.float64)
+        else:
+            numbers = self._parsed_numbers(self._trimmed(array), column)
+        numbers = numbers + 0.0  # -0 becomes 0
+        if len(numbers) and not (numbers.min() > -LARGEST and numbers.max() < LARGEST):
+            numbers[np.isnan(numbers)] = np.nan  # NaNs differ in their bits
+            if (wild := np.abs(numbers) >= LARGEST).any():
+                row = int(wild.argmax())
+                fault = f"column {quote(column.name)} holds {numbers[row]}, which no model can use"
+                raise RowError(row, fault, "correct that cell or leave it empty.", column.folded)
+        for token in self._missing_numbers:
+            numbers[numbers == token] = np.nan
+        return numbers
+
+    def _parsed_numbers(self, strings: pa.Array, column: Column) -> Array:
+        # With a decimal comma a point marks thousands, so it must not reach the plain parser.
+        swaps = ((".", "_"), (",", ".")) if column.decimal == "," else ()
+        plain = strings
+        for old, new in swaps:
+            plain = pc.replace_substring(plain, old, new)
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(plain.cast(pa.float64()), np.float64)
+
+        encoded = pc.dictionary_encode(strings, null_encoding="encode")
+        codes = to_numpy(encoded.indices, np.int32)
+        numbers = np.full(len(encoded.dictionary), np.nan)
+        for code, cell in enumerate(encoded.dictionary.to_pylist()):
+            if cell is not None and (number := spelling.number(cell, column.decimal)) is not None:
+                numbers[code] = number
+            elif cell is not None and fold(cell) not in self._folded_missing:
+                raise RowError(
+                    int((codes == code).argmax()),
+                    f"column {quote(column.name)} holds numbers, but here it is {quote(cell)}",
+                    "correct that cell; or add the value to data.missing if it means missing; "
+                    "or add the column to data.categorical or data.drop.",
+                    column.folded,
+                )
+        return numbers[codes]
+
+    def _dates(self, array: pa.Array, column: Column) -> Array:
+        if is_time_type(array.type):
+            return _seconds(array)
+        strings = self._trimmed(array)
+        if column.date_format is None:
+            with suppress(pa.ArrowInvalid):
+                return _seconds(strings)
+
+        import pandas as pd  # unlike Arrow's parser, it refuses the 31st of February
+
+        cells = pd.Series(strings.to_pylist(), dtype=object)
+        moments = pd.to_datetime(
+            cells, format=column.date_format or "ISO8601", utc=True, errors="coerce"
+        )
+        if (stray := (moments.isna() & cells.notna()).to_numpy()).any():
+            row = int(stray.argmax())
+            raise RowError(
+                row,
+                f"column {quote(column.name)} holds dates like {column.date_format or '%Y-%m-%d'}, "
+                f"but here it is {quote(cells[row])}",
+                "correct that cell; or set data.date_format; or add the value to data.missing.",
+                column.folded,
+            )
+        return _seconds(pa.array(moments))
+
+
+def _seconds(moments: pa.Array) -> Array:
+    micro = moments.cast(pa.timestamp("us", getattr(moments.type, "tz", None)), safe=False)
+    return to_numpy(micro, np.int64) / 1e6

@@ -1,0 +1,128 @@
+"""The source table, checked and typed, into the file that the other stages read."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from testonce.base.errors import UserError
+from testonce.base.machine import Progress
+from testonce.base.params import Data
+from testonce.base.words import counted, fold, quote
+from testonce.table import hashing, kinds, reader, store
+from testonce.table.batch import Kind, Schema, no_such_column
+from testonce.table.source import Source
+
+
+class Fetched(NamedTuple):
+    schema: Schema
+    rows: int
+    without_target: int
+
+    def __str__(self) -> str:
+        found = [column.kind for column in self.schema.columns]
+        each = ", ".join(f"{found.count(kind):,} {kind}" for kind in dict.fromkeys(found))
+        text = f"{counted(self.rows, 'row')}, {counted(len(found), 'column')} ({each})"
+        if self.without_target:
+            text += f"; left out {counted(self.without_target, 'row')} without a target"
+        return text
+
+
+def is_url(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
+def fetch(data: Data, table: Path) -> Fetched:
+    with local_copy(data.source, table.parent) as path:
+        if data.sha256 and path.is_file() and (found := sha256(path)) != data.sha256.lower():
+            raise UserError(
+                f"{data.source} has the SHA-256 {found}, but data.sha256 is {data.sha256}.",
+                "if the table was meant to change, put the new value into params.yaml.",
+            )
+        return convert(path, data, table)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def local_copy(source: str, beside: Path) -> Iterator[Path]:
+    if is_url(source):
+        from testonce.table.download import downloaded
+
+        with downloaded(source, beside) as path:
+            yield path
+    else:
+        yield Path(source)
+
+
+def convert(path: Path, data: Data, table: Path) -> Fetched:
+    target = fold(data.target)
+    with reader.reading(path.name):
+        source = reader.open_source(path, data, frozenset([target]))
+    _check_names(source, data, path.name)
+
+    # Where the settings or an empty start leave a column's kind open, one word makes it text.
+    known: dict[str, Kind] = {target: "number"} if data.task == "regression" else {}
+    either = set(map(fold, data.drop + data.categorical))
+    with reader.reading(path.name):
+        while True:
+            columns = kinds.infer(source.names, source.sample, data, known, {})
+            schema = Schema(tuple(columns), data.missing, data.exact_text, source.has_header)
+            try:
+                return _write(source, schema, target, table)
+            except reader.CellError as error:
+                if error.column is None:
+                    raise
+                cells = source.sample[list(schema.by_name).index(error.column)]
+                if error.column == target and data.task == "regression":
+                    error.hint = (
+                        "correct that cell; or add the value to data.missing; "
+                        "or, to predict classes, set data.task to classification."
+                    )
+                    raise
+                if error.column not in either and not kinds.is_blank(cells, data):
+                    raise
+                known[error.column] = "text"
+
+
+def _check_names(source: Source, data: Data, file: str) -> None:
+    present = set(map(fold, source.names))
+    settings = {"target": (data.target,), "drop": data.drop, "categorical": data.categorical}
+    for setting, names in settings.items():
+        for name in names:
+            if fold(name) not in present:
+                error = no_such_column(name, f"data.{setting}", file, source.names)
+                if not source.has_header and not data.header:
+                    error.hint = (
+                        f"it seems to have no header, so its columns are column_1 to "
+                        f"column_{len(present)}; data.header can list their names."
+                    )
+                raise error
+
+
+def _write(source: Source, schema: Schema, target: str, table: Path) -> Fetched:
+    progress = Progress("fetch")
+    without_target = 0
+    with store.writing(table, schema) as writer:
+        for batch in reader.batches(source, dict(enumerate(schema.columns)), schema):
+            if (lacking := batch.hashes(target) == hashing.MISSING).any():
+                without_target += len(
+                    reader.without_empty_rows(batch.take(np.flatnonzero(lacking)))
+                )
+                batch = batch.take(np.flatnonzero(~lacking))
+            if len(batch):
+                writer.add(last := batch)
+            progress.show(f"{writer.count:,} rows read")
+        if writer.count == 0:
+            name = quote(schema.by_name[target].name)
+            raise UserError(
+                f"no row has a value in {name}." if without_target else "it has no rows."
+            )
+        reader.refuse_totals(last)
+    return Fetched(schema, writer.count, without_target)

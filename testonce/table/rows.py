@@ -1,0 +1,90 @@
+"""A table as batches that can be gone through again and again, from disk or from memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from testonce.table.arrow import Array
+from testonce.table.batch import Batch, Schema, joined
+
+IN_MEMORY = 64 << 20  # bytes up to which a table is read once and kept
+
+
+@dataclass(frozen=True)
+class Rows:
+    schema: Schema
+    count: int
+    batches: Iterable[Batch]
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter(self.batches)
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return 8 * self.count * len(self.schema.columns)
+
+    def with_spans(self) -> Iterator[tuple[Batch, slice]]:
+        """Each batch, and where it lies among all the rows."""
+        start = 0
+        for batch in self:
+            yield batch, slice(start, start + len(batch))
+            start += len(batch)
+
+    def gather(self, values: Callable[[Batch], Array]) -> Array:
+        """One value for every row, of which there must be at least one."""
+        gathered = np.empty(0)
+        for batch, span in self.with_spans():
+            found = values(batch)
+            if span.start == 0:
+                gathered = np.empty(self.count, found.dtype)
+            gathered[span] = found
+        return gathered
+
+    def loaded(self) -> Rows:
+        return Rows(self.schema, self.count, list(self))
+
+    def loaded_if_small(self) -> Rows:
+        return self.loaded() if self.size <= IN_MEMORY else self
+
+    def repeated(self, counts: Array) -> Rows:
+        """Each row as many times as `counts` says; true and false count as 1 and 0."""
+        return Rows(self.schema, int(counts.sum()), _Repeated(self, counts)).loaded_if_small()
+
+    def __add__(self, other: Rows) -> Rows:
+        return Rows(self.schema, self.count + other.count, _Chained(self, other))
+
+    def sample(self, size: int, runs: bool = False) -> Batch:
+        """About `size` rows from all over the table: evenly spaced, or in runs of neighbours."""
+        step = -(-self.count // size)
+        pieces = [
+            batch.take(
+                np.arange(-(-len(batch) // step)) if runs else np.arange(0, len(batch), step)
+            )
+            for batch in self
+        ]
+        return joined(pieces)
+
+
+@dataclass(frozen=True)
+class _Repeated:
+    rows: Rows
+    counts: Array
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batch, span in self.rows.with_spans():
+            if len(taken := np.repeat(np.arange(len(batch)), self.counts[span])):
+                yield batch.take(taken)
+
+
+@dataclass(frozen=True)
+class _Chained:
+    first: Rows
+    second: Rows
+
+    def __iter__(self) -> Iterator[Batch]:
+        yield from self.first
+        yield from self.second
