@@ -73,6 +73,11 @@ class Target(Struct, frozen=True):
         """Predictions have a row for each: one for a number, else one per class."""
         return len(self.classes.labels) if self.classes else 1
 
+    @property
+    def scores(self) -> int:
+        """How many a model needs: the log odds serve for two classes."""
+        return 1 if self.outputs == 2 else self.outputs
+
     def of(self, batch: Batch) -> Array:
         return self.classes.codes(batch) if self.classes else batch.numbers(self.column)
 

@@ -1,11 +1,9 @@
 """Whether DVC had any reason to run test_once. It does not tell a stage that it was forced."""
 
-import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
-from testonce.base import paths
+from testonce.base import dvc, paths
 from testonce.base.errors import UserError
 from testonce.base.params import read_yaml
 
@@ -37,18 +35,5 @@ def is_up_to_date() -> bool:
 def _match(declared: list[Any], locked: list[dict[str, Any]]) -> bool:
     names = {each if isinstance(each, str) else next(iter(each)) for each in declared}
     return names == {each["path"] for each in locked} and all(
-        _md5(Path(each["path"])) == each["md5"] for each in locked
+        dvc.matches(Path(), each) for each in locked
     )
-
-
-def _md5(path: Path) -> str:
-    """As DVC 3 hashes a file or a folder."""
-    if not path.is_dir():
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    inside = (
-        each for each in path.rglob("*") if each.is_file() and "__pycache__" not in each.parts
-    )
-    names = sorted(each.relative_to(path).as_posix() for each in inside)
-    listing = json.dumps([{"md5": _md5(path / name), "relpath": name} for name in names])
-    return hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest() + ".dir"

@@ -64,7 +64,7 @@ def fit_path(job: Job, lambdas: Sequence[float]) -> list[Linear]:
     falling = sorted(set(lambdas), reverse=True)
     if features.target.classes:
         path = logistic.path(
-            blocks_of(job), job.train.count, width, features.target.outputs, falling, l1
+            blocks_of(job), job.train.count, width, features.target.scores, falling, l1
         )
     else:
         path = ridge.path(_Blocks(job), job.train.count, width, falling, l1)

@@ -18,10 +18,10 @@ CLOSE = 1e-10  # a step that promises less than this leaves an error of about it
 
 
 def path(
-    blocks: Blocks, rows: int, width: int, classes: int, lambdas: Sequence[float], l1: bool
+    blocks: Blocks, rows: int, width: int, scores: int, lambdas: Sequence[float], l1: bool
 ) -> list[Array]:
     """Weights of shape (scores, width) for each of the falling `lambdas`."""
-    weights = np.zeros((1 if classes == 2 else classes, width))
+    weights = np.zeros((scores, width))
     loss = _Loss(blocks, rows, Progress("train"))
     solutions = []
     for strength in lambdas:
@@ -29,7 +29,7 @@ def path(
         penalties[:, 0] = 0
         method = _newton if weights.size <= NEWTON_UNKNOWNS else _lbfgs
         weights = method(loss, weights, penalties * (not l1), penalties * l1)
-        if classes > 2:  # a constant added to every bias changes nothing
+        if scores > 1:  # a constant added to every bias changes nothing
             weights[:, 0] -= weights[:, 0].mean()
         solutions.append(weights)
     return solutions

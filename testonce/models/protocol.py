@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 from msgspec import Struct, structs
 
+from testonce.base.errors import UserError
 from testonce.base.params import Params
-from testonce.features.fitted import Features
+from testonce.features.fitted import Features, Target
 from testonce.split.units import set_aside
 from testonce.table.arrow import Array
 from testonce.table.batch import Batch
@@ -26,11 +27,29 @@ class Job:
     watch: Rows | None = None  # for early stopping, never for a gradient
     alone: bool = True  # False in a fold: one thread, and no progress lines
 
+    def known_watch(self) -> Rows | None:
+        """The watched rows, less those of a class that training lacks: their loss is no guide."""
+        if self.watch is None or self.watch.count == 0:
+            return None
+        watch, target = self.watch, self.features.target
+        if target.classes and not (known := watch.gather(target.of) < target.outputs).all():
+            return watch.repeated(known) if known.any() else None
+        return watch
+
     def watched(self) -> tuple[Rows, Rows]:
         """Rows to learn from, and rows to stop by: training rows, if no others were given."""
-        if self.watch is not None and self.watch.count:
-            return self.train, self.watch
-        return set_aside(self.train, self.params)
+        if watch := self.known_watch():
+            return self.train, watch
+        aside = set_aside(self.train, self.params)
+        if self.features.target.classes:  # no class may go unlearned
+            truth = self.train.gather(self.features.target.of)
+            aside &= np.isin(truth, truth[~aside])
+        if not aside.any():
+            raise UserError(
+                "there are too few training rows or groups to set some aside for early stopping.",
+                "add rows, or set model.kind to linear.",
+            )
+        return self.train.repeated(~aside), self.train.repeated(aside)
 
 
 class History(Struct, frozen=True):
@@ -39,7 +58,6 @@ class History(Struct, frozen=True):
     train: list[float]
     validation: list[float]
     best: int  # the epoch that was kept, counted from 1
-    start: float | None = None  # the training loss before the first step
     batches: list[float] = []  # each the mean of BATCHES_AVERAGED
 
 
@@ -124,6 +142,16 @@ def fit_each(job: Job, lambdas: Sequence[float]) -> list[Estimator]:
         return list(module.fit_path(job, lambdas))
     jobs = (replace(job, params=structs.replace(job.params, lambda_=each)) for each in lambdas)
     return [module.fit(each).estimator for each in jobs]
+
+
+def gathered(rows: Rows, matrix: Callable[[Batch], Array], target: Target) -> tuple[Array, Array]:
+    """X and y, for a model that needs all its rows at once."""
+    return rows.gather(matrix), rows.gather(target.of)
+
+
+def from_scores(scores: Array, target: Target) -> Array:
+    """A net's outputs as predictions."""
+    return probabilities(scores) if target.classes else scores * target.spread + target.mean
 
 
 def probabilities(scores: Array) -> Array:

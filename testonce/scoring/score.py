@@ -70,12 +70,12 @@ def unit_of(metric: str, params: Params) -> str:
     return f" × {unit}" if unit[0].isdigit() else f" {unit}"
 
 
-def with_interval(estimate: Estimate, level: float = LEVEL) -> str:
+def with_interval(estimate: Estimate, level: float = LEVEL, fewest: int = 3) -> str:
     """With as many digits as it takes to tell the two ends apart."""
     low, high = estimate.interval(level)
     if low is None or high is None or not estimate.value or high <= low:
-        return figure(estimate.value)
-    digits = min(6, max(3, 1 + math.ceil(math.log10(abs(estimate.value) / (high - low)))))
+        return figure(estimate.value, fewest)
+    digits = min(6, max(fewest, 1 + math.ceil(math.log10(abs(estimate.value) / (high - low)))))
     return f"{figure(estimate.value, digits)} [{figure(low, digits)}, {figure(high, digits)}]"
 
 

@@ -1,5 +1,6 @@
 """Trains the model that the params describe, and keeps what is needed to judge the training."""
 
+from itertools import zip_longest
 from typing import Literal
 
 from msgspec import Struct
@@ -53,11 +54,10 @@ def write_plots(model: Model, training: Training) -> None:
     write_json(
         paths.COEFFICIENTS, estimator.coefficients() if isinstance(estimator, Linear) else []
     )
-    curves = {"train": history.train, "validation": history.validation} if history else {}
+    curves = zip_longest(history.train, history.validation) if history else []
     epochs = [
-        {"epoch": epoch, "part": part, "loss": loss}
-        for part, curve in curves.items()
-        for epoch, loss in enumerate(curve, 1)
+        {"epoch": at, "train": train, "validation": validation}
+        for at, (train, validation) in enumerate(curves, 1)
     ]
     write_json(paths.EPOCHS, epochs, indent=0)
     batches = enumerate(history.batches if history else [], 1)

@@ -22,13 +22,13 @@ def sample_of(rows: Rows) -> Batch:
 
 def id_like(sample: Batch, schema: Schema, names: Sequence[str]) -> list[str]:
     """Text that hardly repeats, row numbers, and whole numbers that are called an id."""
-    found = [name for name in names if _is_id(sample, schema.by_name[name])]
+    found = [name for name in names if is_id(sample, schema.by_name[name])]
     if len(found) == len(names):  # a count is all that there is to go by
         return [name for name in found if schema.by_name[name].kind == "text"]
     return found
 
 
-def _is_id(sample: Batch, column: Column) -> bool:
+def is_id(sample: Batch, column: Column) -> bool:
     hashes = sample.hashes(column.folded)
     present = hashes != hashing.MISSING
     if column.kind == "date" or present.sum() < FEWEST:

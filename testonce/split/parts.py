@@ -50,6 +50,15 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
     return Parts(counts, {part: str(each) for part, each in digests.items()}, copies.findings())
 
 
+def check_split(table: Rows, params: Params) -> None:
+    """Fail as `write_parts` would, without writing anything."""
+    assign = METHODS[params.split.method](table, params)
+    counts = sum(
+        np.bincount(assign(batch, span), minlength=len(PARTS)) for batch, span in table.with_spans()
+    )
+    _check_sizes(dict(zip(PARTS, np.asarray(counts).tolist(), strict=True)), params)
+
+
 class _Probe:
     """A few training rows, the same in any order, on which two models can be compared."""
 

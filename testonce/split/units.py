@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.base.words import fold
 from testonce.split.identity import row_hashes, uniform
@@ -63,8 +62,8 @@ def clusters(rows: Rows, params: Params) -> Clusters:
     return lambda batch, _: starts.searchsorted(batch.numbers(name), "right").astype(np.int16)
 
 
-def set_aside(rows: Rows, params: Params) -> tuple[Rows, Rows]:
-    """Rows to train on, and rows to watch. A bootstrap's repeats of a row stay together."""
+def set_aside(rows: Rows, params: Params) -> Array:
+    """Which rows early stopping may watch. A bootstrap's repeats of a row stay together."""
     if is_dependent(params):
         values = units(rows, params)
     else:
@@ -72,10 +71,4 @@ def set_aside(rows: Rows, params: Params) -> tuple[Rows, Rows]:
     if params.split.method != "time":
         values = uniform(values, f"aside {params.seed}")
     distinct = np.unique(values)
-    if len(distinct) < 2:
-        raise UserError(
-            "there are too few training rows or groups to set some aside for early stopping.",
-            "add rows, or set model.kind to linear.",
-        )
-    watched = values >= distinct[-max(1, round(ASIDE * len(distinct)))]
-    return rows.repeated(~watched), rows.repeated(watched)
+    return (values >= distinct[-max(1, round(ASIDE * len(distinct)))]) & (len(distinct) > 1)

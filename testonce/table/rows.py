@@ -40,7 +40,7 @@ class Rows:
         for batch, span in self.with_spans():
             found = values(batch)
             if span.start == 0:
-                gathered = np.empty(self.count, found.dtype)
+                gathered = np.empty((self.count, *found.shape[1:]), found.dtype)
             gathered[span] = found
         return gathered
 

@@ -1,0 +1,133 @@
+"""`testonce predict`."""
+
+import csv
+import io
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from testonce.base import files, paths
+from testonce.base.editing import assignments
+from testonce.base.errors import UserError
+from testonce.base.machine import Progress
+from testonce.base.params import changed
+from testonce.base.words import fold
+from testonce.models.predictor import Predictor
+from testonce.table import newrows, reader
+from testonce.table.arrow import from_numpy, from_strings
+from testonce.table.batch import Batch, Column, Text
+
+# What a spreadsheet would run: it starts like a formula, and is neither a number nor a lone sign.
+_FORMULA = r"(?s)^([=@\t\r].*|[+-].*[^0-9.,].*|[+-].+[+-].*)$"
+
+
+def run(options: Namespace) -> None:
+    output = options.output
+    if output and output.exists() and options.file.exists() and output.samefile(options.file):
+        raise UserError(
+            f"{output} is the input, and would be overwritten.", "give -o another name."
+        )
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".gz", ".tsv"):
+        raise UserError(
+            f"predictions cannot be written as {output.suffix}.", "give -o a .csv or .parquet name."
+        )
+    predictor = Predictor(paths.find_project())
+    # Each file shows its own separator and header row; only a list of names carries over.
+    names = predictor.params.data.header
+    own = {
+        "data.separator": None,
+        "data.sheet": None,
+        "data.header": names if isinstance(names, tuple) else None,
+    }
+    predictor.params = changed(predictor.params, own | assignments(options.settings))
+
+    with (
+        reader.reading(options.file.name),
+        files.replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
+    ):
+        tables = _predictions(predictor, options)
+        if (first := next(tables, None)) is None:
+            raise UserError("it has no rows.")
+        parquet = output and reader.FORMATS.get(output.suffix.lower()) == "parquet"
+        (_write_parquet if parquet else _write_csv)(file, first.schema, chain([first], tables))
+    predictor.report_unknown()
+
+
+def _predictions(predictor: Predictor, options: Namespace) -> Iterator[pa.RecordBatch]:
+    schema, params = predictor.features.schema, predictor.params
+    source = reader.open_source(options.file, params.data, frozenset(schema.by_name))
+    source = newrows.named_as_trained(source, schema, predictor.features.target.column)
+    needed = predictor.columns_in(source)
+    # The other columns are read for the key, and to tell an empty row from one of missing values.
+    key = set(map(fold, params.split.key))
+    key = key - set(predictor.needed) if len(key) == 1 or not key & set(predictor.needed) else set()
+    others = {}
+    for at, name in enumerate(source.names):
+        known = schema.by_name.get(fold(name))
+        number = known and known.kind == "number" and known.folded not in key
+        others[at] = Column(name, fold(name), "number" if number else "text")
+    either = {each.folded for at, each in others.items() if at not in needed} | predictor.either
+    shown = [each for each in others.values() if each.folded in key]
+
+    progress, count = Progress("predict"), 0
+    for batch in reader.batches(source, others | needed, schema, either):
+        if len(batch := reader.without_empty_rows(batch)):
+            yield _table(predictor, batch, shown)
+            progress.show(f"{(count := count + len(batch)):,} rows")
+
+
+def _table(predictor: Predictor, batch: Batch, key: list[Column]) -> pa.RecordBatch:
+    predicted, target = predictor.predict(batch), predictor.features.target
+    columns = {}
+    for column in key:
+        values = batch.columns[column.folded]
+        assert isinstance(values, Text)
+        columns[column.name] = values.labels.take(from_numpy(values.codes))
+    if target.classes is None:
+        columns["prediction"] = from_numpy(predicted[0])
+    else:
+        labels = target.classes.labels
+        numeric = predictor.features.schema.by_name[target.column].kind == "number"
+        called = from_numpy(np.array(labels, float)) if numeric else from_strings(labels)
+        columns["prediction"] = called.take(from_numpy(predicted.argmax(axis=0)))
+        columns |= {
+            f"probability_{label}": from_numpy(each)
+            for label, each in zip(labels, predicted, strict=True)
+        }
+    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _write_parquet(file: BinaryIO, layout: pa.Schema, tables: Iterator[pa.RecordBatch]) -> None:
+    import pyarrow.parquet as pq
+
+    with pq.ParquetWriter(file, layout) as writer:
+        for table in tables:
+            writer.write_batch(table)
+
+
+def _write_csv(file: BinaryIO, layout: pa.Schema, tables: Iterator[pa.RecordBatch]) -> None:
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(
+        _as_text(from_strings(layout.names)).to_pylist()
+    )
+    file.write(header.getvalue().encode())
+    for table in tables:
+        safe = pa.RecordBatch.from_arrays(list(map(_as_text, table.columns)), schema=layout)
+        text = pa.BufferOutputStream()
+        arrow_csv.write_csv(safe, text, arrow_csv.WriteOptions(include_header=False))
+        file.write(text.getvalue())
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    """An apostrophe tells a spreadsheet that a cell is text."""
+    return (
+        pc.replace_substring_regex(cells, _FORMULA, r"'\1") if cells.type == pa.string() else cells
+    )

@@ -1,0 +1,66 @@
+"""The files of a new project: those that this repository runs, which the wheel also carries."""
+
+from pathlib import Path
+from typing import Any
+
+from testonce.base import editing, paths, pin
+
+_LIBRARY = Path(__file__).resolve().parents[1]
+HOME = _LIBRARY / "template" if (_LIBRARY / "template").is_dir() else _LIBRARY.parent
+WORKFLOW = Path(".github/workflows/report.yml")
+DVC_CONFIG = Path(".dvc/config")
+LINKED_CACHE = b'[cache]\n    type = "reflink,hardlink,copy"\n'
+
+# A folder that has one of these keeps its own.
+OPTIONAL = tuple(
+    map(
+        Path,
+        (
+            ".gitignore",
+            ".dvcignore",
+            ".dvc/.gitignore",
+            DVC_CONFIG,
+            "data/.gitignore",
+            "models/.gitignore",
+            "plots/.gitignore",
+        ),
+    )
+)
+
+
+def project_files(settings: dict[str, Any], bundled: bool) -> dict[Path, bytes]:
+    scripts = [
+        each.relative_to(HOME)
+        for folder in ("stages", "custom")
+        for each in sorted((HOME / folder).glob("*.py"))
+    ]
+    found = {
+        path: (HOME / path).read_bytes()
+        for path in (*OPTIONAL, *scripts, *[paths.BUNDLED] * bundled)
+    }
+    found[paths.PARAMS] = editing.edited(
+        (HOME / paths.PARAMS).read_text("utf-8"), settings
+    ).encode()
+    found[paths.PIPELINE] = _pipeline().encode()
+    found[paths.REQUIREMENTS] = f"{pin.line()}\n".encode()
+    return found
+
+
+def _pipeline() -> str:
+    """With the library installed, a stage depends on its pin instead of its code."""
+    pipeline = editing.round_trip().load(HOME / paths.PIPELINE)
+    for stage in pipeline["stages"].values():
+        own = [each for each in stage["deps"] if not each.startswith("testonce/")]
+        stage["deps"] = [*own, paths.REQUIREMENTS.name]
+    return editing.dumped(pipeline)
+
+
+def workflow(prefix: str) -> tuple[Path, bytes]:
+    """Its path from the repository's top, for a project in the folder `prefix` of it."""
+    found = editing.round_trip().load(HOME / WORKFLOW)
+    job = found["jobs"]["report"]
+    job["defaults"]["run"]["working-directory"] = prefix or "."
+    job["env"]["INSTALL"] = f"--requirement {paths.REQUIREMENTS}"
+    name = "".join(each if each.isalnum() else "-" for each in f"testonce/{prefix}").strip("-")
+    found["name"] = name
+    return WORKFLOW.with_stem(name), editing.dumped(found).encode()

@@ -1,0 +1,258 @@
+"""The one training loop: for the MLP, for the gradient solver and for users' own modules."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim.adamw import adamw
+
+from testonce.base import machine
+from testonce.base.errors import UserError
+from testonce.features.fitted import Target
+from testonce.models.feed import Encode, Feed, feed
+from testonce.models.protocol import BATCHES_AVERAGED, History, Job
+from testonce.table.arrow import Array
+from testonce.table.batch import Batch
+
+DIVERGED = 1000  # times the loss before the first step
+EVALUATION_ROWS = 4096
+THREADED_STEP = 1e8  # weights times rows; a smaller step is quicker on one thread
+
+
+class Schedule(NamedTuple):
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    patience: int
+
+    def unless_set(self, job: Job) -> "Schedule":
+        """These defaults, wherever the params say null."""
+        return Schedule(
+            *(getattr(job.params.train, name) or own for name, own in self._asdict().items())
+        )
+
+
+def usual_schedule(job: Job) -> Schedule:
+    """About fifty steps an epoch, within what small and large tables allow."""
+    batch = 2 ** round(math.log2(min(max(job.train.count / 50, 32), 1024)))
+    return Schedule(300, batch, 0.004, 16 if job.train.count < 200_000 else 4).unless_set(job)
+
+
+def encoded_target(target: Target, batch: Batch) -> Array:
+    """A number is learned in units of its training spread."""
+    if target.classes:
+        return target.of(batch).astype(np.int64)
+    return ((target.of(batch) - target.mean) / target.spread).astype(np.float32)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+def train_all(
+    job: Job, inputs: Encode, builds: Sequence[Callable[[], nn.Module]]
+) -> list[tuple[nn.Module, History]]:
+    """Build and train some modules on the same rows, each stopping early."""
+    seed, schedule = job.params.seed, usual_schedule(job)
+
+    def encode(batch: Batch) -> list[Array]:
+        return [*inputs(batch), encoded_target(job.features.target, batch)]
+
+    learn, watch = job.watched()
+    with feed(learn, encode, seed) as rows, feed(watch, encode, seed) as watched, seeded(seed):
+        return [Loop(job, schedule, rows, watched).train(build()) for build in builds]
+
+
+@dataclass
+class Loop:
+    """AdamW, with the rate halved whenever progress stalls.
+
+    What is judged and kept is a running average of the weights, which sheds the noise of the last
+    steps. Without a `penalty`, lambda is the weight decay and the watched rows decide when to stop.
+    With one, the objective is that of an exact model, and it alone decides.
+    """
+
+    job: Job
+    schedule: Schedule
+    rows: Feed
+    watch: Feed | None
+    penalty: Callable[[nn.Module], Tensor] | None = None
+
+    def __post_init__(self) -> None:
+        self.device = torch.device(self.job.params.run.device)
+        if self.device.type == "cuda" and (self.device.index or 0) >= torch.cuda.device_count():
+            raise UserError(
+                f"params.yaml: run.device is {self.device}, but torch finds no such GPU.",
+                "set it to cpu, or install a CUDA build of torch.",
+            )
+        self.unit = self.job.features.target.spread**2  # of a loss, in the target's own terms
+
+    def train(self, module: nn.Module) -> tuple[nn.Module, History]:
+        """The best epoch's module, on the CPU and in eval mode."""
+        size = sum(each.numel() for each in module.parameters()) * self.schedule.batch_size
+        threads = torch.get_num_threads()
+        torch.set_num_threads(machine.cores() if self.job.alone and size > THREADED_STEP else 1)
+        try:
+            return self._train(module.to(self.device))
+        finally:
+            torch.set_num_threads(threads)
+
+    def _train(self, module: nn.Module) -> tuple[nn.Module, History]:
+        epochs, batch_size, rate, patience = self.schedule
+        decay = 0.0 if self.penalty else self.job.params.lambda_
+        stepper = _Stepper(module, decay, steps_per_epoch=math.ceil(self.rows.count / batch_size))
+        progress, curves = machine.Progress("train"), _Curves()
+        start = self.loss(module, self.rows, most=EVALUATION_ROWS)
+        best, best_epoch, kept = math.inf, 0, {}
+        for epoch in range(1, epochs + 1):
+            losses = self._epoch(module, stepper, rate)
+            curves.add(losses, self.watch and self.loss(stepper.average, self.watch))
+            if self.penalty:
+                judged = (
+                    self.loss(stepper.average, self.rows)
+                    + self.penalty(stepper.average).item() * self.unit
+                )
+            else:
+                judged = curves.validation[-1]
+            if not (
+                math.isfinite(judged)
+                and losses[-max(1, len(losses) // 2) :].mean() < DIVERGED * max(start, self.unit)
+            ):
+                raise UserError(
+                    f"training diverged in epoch {epoch}: the loss went from {start:.3g} to {curves.train[-1]:.3g}.",
+                    f"lower train.learning_rate, which was {self.schedule.learning_rate:g}; a features.scaler helps too.",
+                )
+            if judged < best * (1 - 1e-6 if self.penalty else 1):
+                best, best_epoch, kept = judged, epoch, copy.deepcopy(stepper.average.state_dict())
+            elif epoch - best_epoch >= patience:
+                break
+            elif (epoch - best_epoch) % max(2, patience // 4) == 0:
+                rate /= 2
+            if self.job.alone:
+                progress.show(f"epoch {epoch}, {curves}")
+        stepper.average.load_state_dict(kept)
+        return stepper.average.cpu(), History(
+            curves.train, curves.validation, best_epoch, curves.batches
+        )
+
+    def _epoch(self, module: nn.Module, stepper: "_Stepper", rate: float) -> Array:
+        """The loss of each batch."""
+        module.train()
+        losses = []
+        for pile in torch.randperm(len(self.rows.piles)).tolist():
+            tensors = self._tensors(self.rows.piles[pile]())
+            order = torch.randperm(len(tensors[0])).to(self.device)
+            tensors = [each.index_select(0, order) for each in tensors]
+            for rows in _batches(len(order), self.schedule.batch_size):
+                *inputs, truth = (each[rows] for each in tensors)
+                loss = _loss(module(*inputs), truth)
+                stepper.step(loss + self.penalty(module) if self.penalty else loss, rate)
+                losses.append(loss.detach())
+        return torch.stack(losses).cpu().numpy().astype(float) * self.unit
+
+    def loss(self, module: nn.Module, rows: Feed, most: float = math.inf) -> float:
+        """The mean loss, always in eval mode and without gradients."""
+        module.eval()
+        total, count = 0.0, 0
+        with torch.no_grad():
+            for pile in rows.piles:
+                for *inputs, truth in zip(
+                    *(each.split(EVALUATION_ROWS) for each in self._tensors(pile())), strict=True
+                ):
+                    total += _loss(module(*inputs), truth).item() * len(truth) if len(truth) else 0
+                    if (count := count + len(truth)) >= most:
+                        return total / count * self.unit
+        return total / count * self.unit
+
+    def _tensors(self, arrays: Sequence[Array]) -> list[Tensor]:
+        return [torch.from_numpy(each).to(self.device) for each in arrays]
+
+
+def _batches(rows: int, size: int) -> list[slice]:
+    """A last batch of one row joins the one before it: batch norm needs two."""
+    starts = range(0, max(rows - (size > 1), min(rows, 1)), size)
+    return [slice(*ends) for ends in pairwise([*starts, rows])]
+
+
+def _loss(outputs: Tensor, truth: Tensor) -> Tensor:
+    if truth.is_floating_point():
+        return functional.mse_loss(outputs.reshape(truth.shape), truth) / 2
+    if outputs.numel() == len(truth):
+        return functional.binary_cross_entropy_with_logits(
+            outputs.reshape(-1), truth.to(outputs.dtype)
+        )
+    return functional.cross_entropy(outputs, truth)
+
+
+class _Stepper:
+    """torch's AdamW as a function: the class would import its compiler, which takes a second."""
+
+    WARM_UP = 20  # steps
+
+    def __init__(self, module: nn.Module, decay: float, steps_per_epoch: int) -> None:
+        self.average = copy.deepcopy(module).requires_grad_(False).eval()
+        self._decay, self._memory, self._count = decay, min(max(2 * steps_per_epoch, 20), 2000), 0
+        # All the weights become views of one tensor, so that a step is one call.
+        self._own = [each for each in module.parameters() if each.requires_grad]
+        twins = [
+            twin
+            for twin, each in zip(self.average.parameters(), module.parameters(), strict=True)
+            if each.requires_grad
+        ]
+        self._weights, self._averaged = _flattened(self._own), _flattened(twins)
+        self._buffers = list(zip(self.average.buffers(), module.buffers(), strict=True))
+        self._moments = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
+        self._steps = torch.zeros((), device=self._weights.device)
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = torch.autograd.grad(loss, self._own, materialize_grads=True)
+        self._count += 1
+        rate *= min(1, self._count / self.WARM_UP)
+        with torch.no_grad():
+            adamw(
+                [self._weights], [torch.cat([each.reshape(-1) for each in gradients])],
+                [self._moments[0]], [self._moments[1]], [], [self._steps],
+                fused=True, amsgrad=False, maximize=False,
+                beta1=0.9, beta2=0.99, eps=1e-8, lr=rate, weight_decay=min(self._decay, 1 / rate),
+            )  # fmt: skip
+            share = max(1 / self._memory, 4 / (3 + self._count))
+            self._averaged.lerp_(self._weights, share)
+            for twin, own in self._buffers:
+                twin.lerp_(own, share) if own.is_floating_point() else twin.copy_(own)
+
+
+def _flattened(parameters: Sequence[nn.Parameter]) -> Tensor:
+    flat = nn.utils.parameters_to_vector(parameters).detach()
+    nn.utils.vector_to_parameters(flat, parameters)
+    return flat
+
+
+class _Curves:
+    def __init__(self) -> None:
+        self.train: list[float] = []
+        self.validation: list[float] = []
+        self.batches: list[float] = []
+        self._rest = np.empty(0)
+
+    def add(self, batch_losses: Array, validation: float | None) -> None:
+        self.train.append(float(batch_losses.mean()))
+        self.validation += [] if validation is None else [validation]
+        losses = np.concatenate([self._rest, batch_losses])
+        full = len(losses) - len(losses) % BATCHES_AVERAGED
+        self.batches += losses[:full].reshape(-1, BATCHES_AVERAGED).mean(axis=1).tolist()
+        self._rest = losses[full:]
+
+    def __str__(self) -> str:
+        watched = f", validation loss {self.validation[-1]:.4g}" if self.validation else ""
+        return f"train loss {self.train[-1]:.4g}{watched}"

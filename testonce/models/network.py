@@ -1,0 +1,92 @@
+"""The MLP in torch, for training. What is stored and predicts is its frozen form in mlp.py."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from testonce.base.params import Model
+from testonce.models.loop import train_all
+from testonce.models.mlp import Inputs
+from testonce.models.protocol import History, Job
+from testonce.table.arrow import Array
+
+EMBEDDING = 12  # numbers that a column is turned into; fewer in a wide table
+WIDEST_INPUT = 768
+
+
+class Network(nn.Module):
+    """Each number can first go through a piecewise-linear embedding (Gorishniy et al. 2022)."""
+
+    def __init__(self, inputs: Inputs, scores: int, settings: Model) -> None:
+        super().__init__()
+        numbers, bins, sizes = len(inputs.edges), inputs.bins, inputs.features.sizes
+        size = max(1, min(EMBEDDING, WIDEST_INPUT // max(numbers + len(sizes), 1)))
+        self.slopes = nn.Parameter(torch.randn(numbers, bins, size) * 0.0)
+        self.tables = nn.Parameter(torch.randn(sum(sizes), max(size, 4)) * 0.1)
+        widths = [inputs.plain_width + numbers * size + len(sizes) * max(size, 4), *settings.widths]
+        layers: list[nn.Module] = []
+        for before, after in pairwise(widths):
+            layers += [nn.Linear(before, after), *[nn.BatchNorm1d(after)] * settings.batch_norm]
+            layers += [
+                nn.ReLU(inplace=True),
+                *[_Dropout(settings.dropout)] * (settings.dropout > 0),
+            ]
+        self.layers = nn.Sequential(*layers, nn.Linear(widths[-1], scores))
+
+    def forward(self, plain: Tensor, places: Tensor, codes: Tensor) -> Tensor:
+        parts = [plain]
+        if places.shape[1]:
+            steps = torch.arange(self.slopes.shape[1], device=places.device)
+            passed = (places.T[:, :, None] - steps).clamp_(0, 1).sub_(0.5)
+            parts.append(
+                torch.bmm(passed, self.slopes).transpose(0, 1).flatten(1)
+                * self.slopes.shape[1] ** -0.5
+            )
+        if codes.shape[1]:
+            parts.append(self.tables.index_select(0, codes.flatten()).view(len(codes), -1))
+        return self.layers(torch.cat(parts, dim=1))
+
+    def frozen(self) -> dict[str, Array]:
+        """As in eval mode: the embeddings as tables, and batch norm folded into its layer."""
+        slopes = self.slopes * self.slopes.shape[1] ** -0.5 if self.slopes.numel() else self.slopes
+        knots = (
+            nn.functional.pad(slopes.cumsum(dim=1), (0, 0, 1, 0))
+            - slopes.sum(dim=1, keepdim=True) / 2
+        )
+        linear: list[nn.Linear] = []
+        for layer in self.layers:
+            if isinstance(layer, nn.BatchNorm1d):
+                linear[-1] = nn.utils.fuse_linear_bn_eval(linear[-1], layer)
+            elif isinstance(layer, nn.Linear):
+                linear.append(layer)
+        tensors = {"knots": knots, "tables": self.tables}
+        for at, layer in enumerate(linear):
+            tensors |= {f"weight{at}": layer.weight.T, f"bias{at}": layer.bias}
+        return {name: each.detach().contiguous().numpy() for name, each in tensors.items()}
+
+
+class _Dropout(nn.Module):
+    """As torch's, whose Bernoulli draws take a third of a small net's step on the CPU."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64, device=values.device)
+        small = draws.random_(-(2**63), None).view(torch.int16)[: values.numel()].view_as(values)
+        return values * (small >= round((self.share - 0.5) * 65535)).to(values.dtype).div_(
+            1 - self.share
+        )
+
+
+def train_members(job: Job, inputs: Inputs) -> Iterator[tuple[dict[str, Array], History]]:
+    build = partial(Network, inputs, job.features.target.scores, job.params.model)
+    for module, history in train_all(job, inputs.encode, [build] * job.params.model.ensemble):
+        assert isinstance(module, Network)
+        yield module.frozen(), history

@@ -1,0 +1,73 @@
+"""Rows to predict, read as the training table's columns were."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from testonce.base.errors import UserError, did_you_mean
+from testonce.base.params import Data
+from testonce.base.words import fold, listed
+from testonce.table import kinds
+from testonce.table.arrow import from_numpy
+from testonce.table.batch import Column, Schema
+from testonce.table.source import HEAD_ROWS, Source, checked
+
+
+def named_as_trained(source: Source, schema: Schema, target: str) -> Source:
+    """A file without a header, like the training table: the same columns, perhaps less the target."""
+    if source.has_header or schema.has_header:
+        return source
+    for columns in (schema.columns, [each for each in schema.columns if each.folded != target]):
+        if len(columns) == len(source.names):
+            return source._replace(names=[each.name for each in columns])
+    raise UserError(
+        f"it has no header and {len(source.names)} columns, where the training table had {len(schema.columns)}."
+    )
+
+
+def columns_for(
+    source: Source, schema: Schema, needed: Collection[str], data: Data
+) -> dict[int, Column]:
+    """By position. Their kinds are those of training; their spelling is that of these rows."""
+    places = {fold(name): at for at, name in enumerate(source.names)}
+    _require(needed, source.names, schema)
+    found = kinds.infer(
+        [source.names[places[name]] for name in needed],
+        [source.sample[places[name]] for name in needed],
+        replace(data, missing=schema.missing),
+        {name: schema.by_name[name].kind for name in needed},
+        schema.by_name,
+    )
+    return {places[column.folded]: column for column in found}
+
+
+def _require(needed: Collection[str], names: Sequence[str], schema: Schema) -> None:
+    present = set(map(fold, names))
+    if lacking := [schema.by_name[name].name for name in needed if name not in present]:
+        others = [name for name in names if fold(name) not in schema.by_name]
+        raise UserError(
+            f"the model needs the column{'s' * (len(lacking) > 1)} {listed(lacking)}.",
+            did_you_mean(lacking[0], others) or "add it; its cells may be empty.",
+        )
+
+
+def frame_source(frame: Any, needed: Collection[str]) -> Source:
+    """The needed columns of a pandas frame, in one block."""
+    labels = [label for label in frame.columns if fold(str(label)) in needed]
+    names = checked([str(label) for label in labels])
+    arrays = [_array(frame[label]) for label in labels]
+    sample = [each[: 20 * HEAD_ROWS] for each in arrays]
+    return Source(names, True, 1, sample, lambda asked: [lambda: [arrays[at] for at in asked]])
+
+
+def _array(series: Any) -> pa.Array:
+    values = series.values
+    if getattr(values, "dtype", None) == "float64":
+        return from_numpy(values)
+    try:
+        array = pa.array(series)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # cells of several types
+        array = pa.array(series.astype("string"))
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
