@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,13 @@ from testonce.base.errors import UserError
 from testonce.base.params import read_yaml
 
 
-def dvc(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+def dvc(folder: Path, *arguments: str) -> str:
     """With this Python, also for the stages, whether or not its environment is activated."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     done = subprocess.run(
         [sys.executable, "-m", "dvc", *arguments],
         cwd=folder,
-        env={**os.environ, "PATH": path, **(env or {})},
+        env={**os.environ, "PATH": path},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
@@ -57,34 +57,32 @@ def matches(project: Path, entry: Mapping[str, Any]) -> bool:
     return path.exists() and md5(path) == entry.get("md5")
 
 
-def is_current(project: Path, stages: tuple[str, ...], outputs: tuple[Path, ...]) -> bool:
-    """Whether these stages ran on today's params, source and code, and left these outputs.
+def ran_as_set(
+    project: Path, stages: Sequence[str], outputs: Sequence[Path], sources: bool = False
+) -> bool:
+    """Whether these stages ran in turn on today's params, and left these outputs on disk.
 
-    It takes a tenth of the time of `dvc status`, and never opens the test part.
+    With `sources`, also on today's table and code. It takes a tenth of the time of `dvc status`,
+    and never opens the test part.
     """
     locked, params = locked_stages(project), read_yaml(project / paths.PARAMS, paths.PARAMS)
     if not set(stages) <= set(locked):
         return False
-    made = {each["path"]: each for stage in stages for each in locked[stage].get("outs", [])}
-    used = [each for stage in stages for each in locked[stage].get("deps", [])]
-    for stage in stages:
-        for key, value in locked[stage].get("params", {}).get(paths.PARAMS.name, {}).items():
+    entries = [locked[stage] for stage in stages]
+    for entry in entries:
+        for key, value in entry.get("params", {}).get(paths.PARAMS.name, {}).items():
             section, _, name = key.rpartition(".")
             if (params.get(section, {}) if section else params).get(name) != value:
                 return False
-    sources = {
-        (each["path"], each.get("md5")): each
-        for each in used
-        if each["path"] not in made and "://" not in each["path"]
+    made = {each["path"]: each for entry in entries for each in entry.get("outs", [])}
+    used = {
+        (each["path"], each.get("md5")): each for entry in entries for each in entry.get("deps", [])
     }
-    return (
-        all(
-            each.get("md5") == made[each["path"]].get("md5")
-            for each in used
-            if each["path"] in made
-        )
-        and all(matches(project, each) for each in sources.values())
-        and all(
-            path.as_posix() in made and matches(project, made[path.as_posix()]) for path in outputs
-        )
+    return all(
+        digest == made[path].get("md5")
+        if path in made
+        else not sources or "://" in path or matches(project, each)
+        for (path, digest), each in used.items()
+    ) and all(
+        path.as_posix() in made and matches(project, made[path.as_posix()]) for path in outputs
     )

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ruamel.yaml import YAML, CommentedSeq
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from testonce.base.errors import UserError
@@ -34,10 +35,17 @@ def assignments(given: Sequence[str]) -> dict[str, Any]:
 
 
 def edited(text: str, changes: Mapping[str, Any]) -> str:
-    yaml = round_trip()
-    tree = yaml.load(text)
+    tree = round_trip().load(text)
     for key, value in changes.items():
         put(tree, key, _styled(value))
+        section, _, name = key.rpartition(".")
+        comments = getattr(tree.get(section) if section else tree, "ca", None)
+        if (
+            comments
+            and (comment := comments.items.get(name, [None] * 3)[2])
+            and comment.value.startswith("#")
+        ):
+            comment.value, comment.column = f" {comment.value}", 0  # two spaces after the new value
     return dumped(tree)
 
 

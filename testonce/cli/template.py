@@ -12,19 +12,10 @@ DVC_CONFIG = Path(".dvc/config")
 LINKED_CACHE = b'[cache]\n    type = "reflink,hardlink,copy"\n'
 
 # A folder that has one of these keeps its own.
-OPTIONAL = tuple(
-    map(
-        Path,
-        (
-            ".gitignore",
-            ".dvcignore",
-            ".dvc/.gitignore",
-            DVC_CONFIG,
-            "data/.gitignore",
-            "models/.gitignore",
-            "plots/.gitignore",
-        ),
-    )
+OPTIONAL = (
+    DVC_CONFIG,
+    Path(".dvcignore"),
+    *(Path(folder, ".gitignore") for folder in ("", ".dvc", "data", "models", "plots")),
 )
 
 

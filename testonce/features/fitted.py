@@ -119,7 +119,9 @@ class Features(Struct, frozen=True, dict=True):
     @property
     def columns(self) -> list[str]:
         """The folded names of the columns that are used."""
-        return sorted({each.column for each in (*self.numbers, *self.categories)})
+        return sorted(
+            {each.column for each in self.numbers} | {each.column for each in self.categories}
+        )
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Linear:
     def arrays(self) -> dict[str, Array]:
         return {"weights": self.weights, "degree": np.array([self.degree])}
 
-    def coefficients(self) -> list[dict[str, str | float]]:
+    def coefficients(self) -> list[dict[str, Any]]:
         """From the most negative to the most positive, class by class; then the bias."""
         classes = self.features.target.classes
         labels = classes.labels[-len(self.weights) :] if classes else [None]

@@ -117,7 +117,7 @@ class Loop:
         best, best_epoch, kept = math.inf, 0, {}
         for epoch in range(1, epochs + 1):
             losses = self._epoch(module, stepper, rate)
-            curves.add(losses, self.watch and self.loss(stepper.average, self.watch))
+            curves.add(losses, self.loss(stepper.average, self.watch) if self.watch else None)
             if self.penalty:
                 judged = (
                     self.loss(stepper.average, self.rows)
@@ -168,7 +168,8 @@ class Loop:
         with torch.no_grad():
             for pile in rows.piles:
                 for *inputs, truth in zip(
-                    *(each.split(EVALUATION_ROWS) for each in self._tensors(pile())), strict=True
+                    *(torch.split(each, EVALUATION_ROWS) for each in self._tensors(pile())),
+                    strict=True,
                 ):
                     total += _loss(module(*inputs), truth).item() * len(truth) if len(truth) else 0
                     if (count := count + len(truth)) >= most:

@@ -141,7 +141,7 @@ def _by_factor(blocks: Blocks, rows: int, width: int, lambdas: Array) -> Array:
         for start in range(0, len(y), step):
             some = np.arange(start, min(start + step, len(y)))
             piece = np.column_stack([design.take(some).matrix(), y[some]])
-            factor = np.linalg.qr(np.vstack([factor, piece]), mode="r")
+            factor = np.asarray(np.linalg.qr(np.vstack([factor, piece]), mode="r"))
     # The first row holds the means, and what is below it stands for the centred rows.
     means = factor[0, 1:] / factor[0, 0]
     right, values, left = np.linalg.svd(factor[1:, 1:-1].T, full_matrices=False)

@@ -12,6 +12,7 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.base.words import figure, fold
 from testonce.features.choice import choose
+from testonce.features.fitted import Target
 from testonce.models.stored import Model
 from testonce.scoring import metrics, predictions
 from testonce.scoring.diagnosis import Diagnosis, Losses, diagnose
@@ -32,7 +33,6 @@ RESIDUALS = 1000  # rows in the plot
 
 
 class Classes(Struct, frozen=True):
-    labels: list[str]
     positive: int | None
     figures: dict[str, list[float | None]]  # each metric, class by class
     confusion: list[
@@ -42,6 +42,7 @@ class Classes(Struct, frozen=True):
 
 class Evaluation(Struct, frozen=True):
     method: str
+    target: Target
     score: Score
     baseline: dict[str, float | None]
     diagnosis: Diagnosis
@@ -126,6 +127,7 @@ def evaluate(
     )
     evaluation = Evaluation(
         method,
+        scorer.target,
         score,
         baseline,
         diagnose(losses, training.history, params),
@@ -171,7 +173,7 @@ def _classes(tally: metrics.Tally, scorer: Scorer) -> Classes | None:
         name: list(map(metrics.plain, each[:-1]))
         for name, each in metrics.by_class(tally.total()).items()
     }
-    return Classes(scorer.target.classes.labels, scorer.positive, figures, tally.confusion.tolist())
+    return Classes(scorer.positive, figures, tally.confusion.tolist())
 
 
 def _findings(score: Score, baseline: dict[str, float | None]) -> Iterator[Finding]:

@@ -12,9 +12,9 @@ def write_plots(evaluation: Evaluation) -> None:
     ]
     write_json(paths.RESIDUALS, residuals, indent=0)
     cells = []
-    if classes := evaluation.classes:
-        for true, row in zip([*classes.labels, "(not in train)"], classes.confusion, strict=True):
-            counts = zip(classes.labels, row, strict=True)
+    if (classes := evaluation.classes) and (known := evaluation.target.classes):
+        for true, row in zip([*known.labels, "(not in train)"], classes.confusion, strict=True):
+            counts = zip(known.labels, row, strict=True)
             cells += [
                 {"true": true, "predicted": label, "rows": count}
                 for label, count in counts

@@ -59,7 +59,7 @@ class Sweep:
         ]
         self._done: dict[int, Candidate] = {}
         self._resampled: dict[int, compare.Resampled] = {}
-        self._method = self.params.evaluate.method
+        self._method: str = self.params.evaluate.method
 
     def run(self, train: Rows, validation: Rows) -> None:
         """Whatever has finished when this is interrupted is still in `results`."""

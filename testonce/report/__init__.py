@@ -1,0 +1,1 @@
+"""Whether the model got better, as Markdown and as a page."""
