@@ -40,9 +40,9 @@ model:
   penalty: l2  # linear: l2 or l1
   solver: auto  # linear: auto (exact) or gradient
   widths: [128, 128]  # mlp: the hidden layers
-  dropout: 0.1  # mlp: share of units dropped in training
+  dropout: 0.15  # mlp: share of units dropped in training
   batch_norm: false  # mlp: normalise each hidden layer
-  bins: 64  # mlp: most pieces in a number's embedding; 0 for none
+  bins: 128  # mlp: most pieces in a number's embedding; 0 for none
   ensemble: 1  # mlp: how many nets are averaged
   leaves: null  # boosting: per tree; null goes by the number of rows
   path: custom.forest:build  # custom: a class or function that gives an estimator or a torch module

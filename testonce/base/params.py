@@ -89,9 +89,9 @@ class Model(Struct, frozen=True):
         tuple[Annotated[int, Meta(ge=1, le=16_384)], ...],
         Meta(max_length=64, description="a list of layer widths up to 16384, such as [128, 128]"),
     ] = (128, 128)
-    dropout: Share = 0.1
+    dropout: Share = 0.15
     batch_norm: Switch = False
-    bins: Annotated[int, Meta(ge=0, le=256, description="a whole number from 0 to 256")] = 64
+    bins: Annotated[int, Meta(ge=0, le=256, description="a whole number from 0 to 256")] = 128
     ensemble: Annotated[int, Meta(ge=1, le=100, description="a whole number from 1 to 100")] = 1
     leaves: (
         Annotated[int, Meta(ge=2, le=4096, description="a whole number from 2 to 4096")] | None

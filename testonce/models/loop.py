@@ -43,7 +43,8 @@ class Schedule(NamedTuple):
 def usual_schedule(job: Job) -> Schedule:
     """About fifty steps an epoch, within what small and large tables allow."""
     batch = 2 ** round(math.log2(min(max(job.train.count / 50, 32), 1024)))
-    return Schedule(300, batch, 0.004, 16 if job.train.count < 200_000 else 4).unless_set(job)
+    rate = 0.01 * min(1, (job.params.train.batch_size or batch) / 256)
+    return Schedule(300, batch, rate, 12 if job.train.count < 200_000 else 4).unless_set(job)
 
 
 def encoded_target(target: Target, batch: Batch) -> Array:
@@ -103,9 +104,11 @@ class Loop:
         size = sum(each.numel() for each in module.parameters()) * self.schedule.batch_size
         threads = torch.get_num_threads()
         torch.set_num_threads(machine.cores() if self.job.alone and size > THREADED_STEP else 1)
+        torch.set_flush_denormal(True)  # the moments of a dead unit decay into them, and they are slow
         try:
             return self._train(module.to(self.device))
         finally:
+            torch.set_flush_denormal(False)
             torch.set_num_threads(threads)
 
     def _train(self, module: nn.Module) -> tuple[nn.Module, History]:

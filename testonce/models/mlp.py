@@ -36,16 +36,21 @@ class Inputs:
     def _known_edges(self) -> list[Array]:
         return [row[~np.isnan(row)] for row in self.edges]
 
-    def encode(self, batch: Batch) -> tuple[Array, Array, Array]:
-        """The scaled numbers; how many bins each has passed; each category's row in the tables."""
+    def encode(self, batch: Batch) -> tuple[Array, Array, Array, Array]:
+        """The scaled numbers; the edge below each, and how far it is to the next; the categories.
+
+        Edges and categories are counted through all the columns, as rows of one table each.
+        """
         design = self.features.design(batch)
         places = np.empty((len(self.edges), len(batch)), np.float32)
         for place, values, edges in zip(places, design.dense[1:], self._known_edges, strict=False):
             place[:] = np.interp(values, edges, np.arange(len(edges)))
+        below = np.floor(places.T).clip(max=self.bins - 1)
         plain = design.dense[1:].clip(-1e15, 1e15).astype(np.float32)
         if len(self.edges):  # one wild value must not swamp the rest
             plain /= np.sqrt(1 + (plain / SOFT_LIMIT) ** 2)
-        return plain.T, places.T, design.codes.T + np.cumsum([0, *design.sizes])[:-1]
+        edge = below.astype(np.int64) + (self.bins + 1) * np.arange(len(self.edges))
+        return plain.T, edge, places.T - below, design.codes.T + np.cumsum([0, *design.sizes])[:-1]
 
 
 @dataclass(frozen=True)
@@ -73,15 +78,10 @@ class Perceptron:
         return {"edges": self.inputs.edges, **own}
 
 
-def forward(member: Mapping[str, Array], plain: Array, places: Array, codes: Array) -> Array:
-    numbers, knots, size = member["knots"].shape
-    table = member["knots"].reshape(-1, size)
-    below = places.astype(np.intp, order="C").clip(max=knots - 2)
-    share = (places - below).astype(np.float32)[:, :, None]
-    below += np.arange(numbers) * knots
-    embedded = np.diff(table, axis=0).take(below, axis=0)
-    embedded *= share
-    embedded += table.take(below, axis=0)
+def forward(member: Mapping[str, Array], plain: Array, edges: Array, shares: Array, codes: Array) -> Array:
+    embedded = np.diff(member["knots"], axis=0).take(edges, axis=0)
+    embedded *= shares[:, :, None]
+    embedded += member["knots"].take(edges, axis=0)
     categories = member["tables"].take(codes, axis=0)
     values = np.hstack(
         [plain, embedded.reshape(len(plain), -1), categories.reshape(len(plain), -1)]

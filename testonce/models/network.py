@@ -13,8 +13,9 @@ from testonce.models.mlp import Inputs
 from testonce.models.protocol import History, Job
 from testonce.table.arrow import Array
 
-EMBEDDING = 12  # numbers that a column is turned into; fewer in a wide table
+EMBEDDING = 8  # numbers that a column is turned into; fewer in a wide table
 WIDEST_INPUT = 768
+GAIN = 3.0  # how much faster than the layers an embedding learns
 
 
 class Network(nn.Module):
@@ -24,45 +25,40 @@ class Network(nn.Module):
         super().__init__()
         numbers, bins, sizes = len(inputs.edges), inputs.bins, inputs.features.sizes
         size = max(1, min(EMBEDDING, WIDEST_INPUT // max(numbers + len(sizes), 1)))
-        self.slopes = nn.Parameter(torch.randn(numbers, bins, size) * 0.0)
-        self.tables = nn.Parameter(torch.randn(sum(sizes), max(size, 4)) * 0.1)
+        self.slopes = nn.Parameter(torch.zeros(numbers, bins, size))
+        self.tables = nn.Parameter(torch.randn(sum(sizes), max(size, 4)) * 0.3)
+        # From the rise over each bin to the value at each edge, with the two ends about 0.
+        passed = torch.ones(bins + 1, bins).tril(-1) - 0.5
+        self.passed = nn.Parameter(passed * GAIN / bins**0.5, requires_grad=False)
         widths = [inputs.plain_width + numbers * size + len(sizes) * max(size, 4), *settings.widths]
         layers: list[nn.Module] = []
         for before, after in pairwise(widths):
             layers += [nn.Linear(before, after), *[nn.BatchNorm1d(after)] * settings.batch_norm]
-            layers += [
-                nn.ReLU(inplace=True),
-                *[_Dropout(settings.dropout)] * (settings.dropout > 0),
-            ]
+            layers += [nn.ReLU(inplace=True), *[_Dropout(settings.dropout)] * (settings.dropout > 0)]
         self.layers = nn.Sequential(*layers, nn.Linear(widths[-1], scores))
 
-    def forward(self, plain: Tensor, places: Tensor, codes: Tensor) -> Tensor:
+    def knots(self) -> Tensor:
+        return (self.passed @ self.slopes).flatten(0, 1)
+
+    def forward(self, plain: Tensor, edges: Tensor, shares: Tensor, codes: Tensor) -> Tensor:
         parts = [plain]
-        if places.shape[1]:
-            steps = torch.arange(self.slopes.shape[1], device=places.device)
-            passed = (places.T[:, :, None] - steps).clamp_(0, 1).sub_(0.5)
-            parts.append(
-                torch.bmm(passed, self.slopes).transpose(0, 1).flatten(1)
-                * self.slopes.shape[1] ** -0.5
-            )
+        if edges.shape[1]:
+            knots, below = self.knots(), edges.flatten()
+            between = knots.index_select(0, below).lerp(knots[1:].index_select(0, below), shares.view(-1, 1))
+            parts.append(between.view(len(plain), -1))
         if codes.shape[1]:
             parts.append(self.tables.index_select(0, codes.flatten()).view(len(codes), -1))
         return self.layers(torch.cat(parts, dim=1))
 
     def frozen(self) -> dict[str, Array]:
         """As in eval mode: the embeddings as tables, and batch norm folded into its layer."""
-        slopes = self.slopes * self.slopes.shape[1] ** -0.5 if self.slopes.numel() else self.slopes
-        knots = (
-            nn.functional.pad(slopes.cumsum(dim=1), (0, 0, 1, 0))
-            - slopes.sum(dim=1, keepdim=True) / 2
-        )
         linear: list[nn.Linear] = []
         for layer in self.layers:
             if isinstance(layer, nn.BatchNorm1d):
                 linear[-1] = nn.utils.fuse_linear_bn_eval(linear[-1], layer)
             elif isinstance(layer, nn.Linear):
                 linear.append(layer)
-        tensors = {"knots": knots, "tables": self.tables}
+        tensors = {"knots": self.knots(), "tables": self.tables}
         for at, layer in enumerate(linear):
             tensors |= {f"weight{at}": layer.weight.T, f"bias{at}": layer.bias}
         return {name: each.detach().contiguous().numpy() for name, each in tensors.items()}

@@ -17,8 +17,14 @@ def salt(word: str) -> np.uint64:
 
 
 @cache
+def _column_salt(name: str) -> np.uint64:
+    """Of letters and digits alone, so that "unit_price" may become "Unit Price"."""
+    return salt("".join(filter(str.isalnum, name)) or name)
+
+
+@cache
 def _empty_cell(name: str) -> np.uint64:
-    return np.uint64(mix(np.array([MISSING ^ salt(name)]))[0])
+    return np.uint64(mix(np.array([MISSING ^ _column_salt(name)]))[0])
 
 
 def row_hashes(batch: Batch, names: Iterable[str]) -> Array:
@@ -26,7 +32,7 @@ def row_hashes(batch: Batch, names: Iterable[str]) -> Array:
     sums = np.zeros(len(batch), np.uint64)
     empty = 0
     for name in names:
-        sums += mix(batch.hashes(name) ^ salt(name))
+        sums += mix(batch.hashes(name) ^ _column_salt(name))
         empty += int(_empty_cell(name))
     return sums - np.uint64(empty % 2**64)
 

@@ -19,7 +19,7 @@ from testonce.table.cells import SERIAL, as_strings, is_number_type, is_time_typ
 
 DISTINCT = 2000  # how many of a column's different cells are looked at
 _CODE = re.compile(r"0\d+|-?\d{16,}")  # 007, or more digits than a float keeps
-_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha)(?![a-z])")
+_DATE_NAME = re.compile(r"date|datum|fecha|day$|^dt|_dt$")
 _SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064, as spreadsheets count days
 
 
