@@ -104,7 +104,9 @@ class Loop:
         size = sum(each.numel() for each in module.parameters()) * self.schedule.batch_size
         threads = torch.get_num_threads()
         torch.set_num_threads(machine.cores() if self.job.alone and size > THREADED_STEP else 1)
-        torch.set_flush_denormal(True)  # the moments of a dead unit decay into them, and they are slow
+        torch.set_flush_denormal(
+            True
+        )  # the moments of a dead unit decay into them, and they are slow
         try:
             return self._train(module.to(self.device))
         finally:

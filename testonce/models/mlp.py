@@ -78,7 +78,9 @@ class Perceptron:
         return {"edges": self.inputs.edges, **own}
 
 
-def forward(member: Mapping[str, Array], plain: Array, edges: Array, shares: Array, codes: Array) -> Array:
+def forward(
+    member: Mapping[str, Array], plain: Array, edges: Array, shares: Array, codes: Array
+) -> Array:
     embedded = np.diff(member["knots"], axis=0).take(edges, axis=0)
     embedded *= shares[:, :, None]
     embedded += member["knots"].take(edges, axis=0)

@@ -34,7 +34,10 @@ class Network(nn.Module):
         layers: list[nn.Module] = []
         for before, after in pairwise(widths):
             layers += [nn.Linear(before, after), *[nn.BatchNorm1d(after)] * settings.batch_norm]
-            layers += [nn.ReLU(inplace=True), *[_Dropout(settings.dropout)] * (settings.dropout > 0)]
+            layers += [
+                nn.ReLU(inplace=True),
+                *[_Dropout(settings.dropout)] * (settings.dropout > 0),
+            ]
         self.layers = nn.Sequential(*layers, nn.Linear(widths[-1], scores))
 
     def knots(self) -> Tensor:
@@ -44,7 +47,9 @@ class Network(nn.Module):
         parts = [plain]
         if edges.shape[1]:
             knots, below = self.knots(), edges.flatten()
-            between = knots.index_select(0, below).lerp(knots[1:].index_select(0, below), shares.view(-1, 1))
+            between = knots.index_select(0, below).lerp(
+                knots[1:].index_select(0, below), shares.view(-1, 1)
+            )
             parts.append(between.view(len(plain), -1))
         if codes.shape[1]:
             parts.append(self.tables.index_select(0, codes.flatten()).view(len(codes), -1))

@@ -1,0 +1,183 @@
+"""Whole commands, start-up and DVC included."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+
+import testonce
+from benchmarks import tables
+from benchmarks.projects import Checkout, Ours, Peer, Project
+from benchmarks.tables import CALIFORNIA, Table
+from benchmarks.timing import Cost, agree, call, heading, in_turns, row
+
+# scikit-learn stops its iterating solvers early: logistic regression, and ridge on sparse input.
+ITERATED = 1e-3
+
+
+def _compare(
+    name: str, ours: Project, peers: Sequence[Peer], rounds: int, experiments: bool = False
+) -> None:
+    sides: list[Project] = [ours, *peers]
+    made = [side.make() for side in sides]
+    moves: dict[str, Callable[[Project], Cost]] = {
+        "cold": Project.cold,
+        "new `lambda`": Project.after_lambda,
+    }
+    if experiments:
+        moves |= {"no-op": lambda side: side.run("dvc repro"), "`dvc exp run`": Project.experiment}
+    costs = {
+        move: in_turns(rounds, *(partial(do, side) for side in sides)) for move, do in moves.items()
+    }
+    if ours.table != CALIFORNIA:
+        row(f"{name}: `init`", made[0], made[1])
+    for at, peer in enumerate(peers, 1):
+        differ = agree(ours.loss(), peer.loss_on_rows_of(ours), ITERATED)
+        for move, found in costs.items():
+            row(
+                f"{name}: {move}{f', against {peer.engine}' * (len(peers) > 1)}",
+                found[0],
+                found[at],
+                differ,
+            )
+    for side in sides:
+        side.remove()
+
+
+def california(scratch: Path, public: Path | None, rounds: int) -> None:
+    heading("`dvc repro` on California")
+    _compare(
+        "this repository", Checkout(scratch, CALIFORNIA), [Peer(scratch, CALIFORNIA)], rounds, True
+    )
+    _compare("made by `init`", Ours(scratch, CALIFORNIA), [Peer(scratch, CALIFORNIA)], rounds, True)
+
+
+def shapes(scratch: Path, public: Path | None, rounds: int) -> None:
+    heading("`dvc repro` on other shapes")
+    made = partial(tables.made, scratch)
+    found = [
+        made(300, 4, 2, classes=3),
+        made(5000, 2000),
+        made(200_000, 2, 30),
+        made(80_000, 110, 7, 5, gaps=0.03),
+    ]
+    for table in [tables.adult(public, scratch)] + found if public else found:
+        _compare(table.name, Ours(scratch, table), [Peer(scratch, table)], rounds)
+
+
+def large(scratch: Path, public: Path | None, rounds: int) -> None:
+    heading("`dvc repro` on a large CSV")
+    table = tables.made(scratch, 5_000_000, 20)
+    _compare(
+        table.name,
+        Ours(scratch, table),
+        [Peer(scratch, table), Peer(scratch, table, "polars")],
+        rounds,
+    )
+
+
+def growth(scratch: Path, public: Path | None, rounds: int) -> None:
+    heading("Cold `dvc repro` as a table grows", "rows", "file", "split", "testonce")
+    for rows in (1_000_000, 10_000_000):
+        ours = Ours(scratch, tables.made(scratch, rows, 20))
+        ours.make()
+        for method in ("stable", "stratified", "random"):
+            ours.run("git reset -q --hard")
+            ours.set({"split.method": method})
+            ours.run("git commit -qam method --allow-empty")
+            [cost] = in_turns(rounds if method == "stable" else 1, ours.cold)
+            print(
+                f"| {rows:,} | {ours.table.path.stat().st_size / 1e6:,.0f} MB | {method} | {cost} |",
+                flush=True,
+            )
+        ours.remove()
+
+
+def models(scratch: Path, public: Path | None, rounds: int) -> None:
+    heading("Each model and method on California, after a `lambda` change")
+    cases = {
+        "lasso": ({"model.penalty": "l1"}, {"kind": "lasso"}, ITERATED),
+        "MLP, against `MLPRegressor`": ({"model.kind": "mlp"}, {"kind": "mlp"}, None),
+        "boosting, same settings": ({"model.kind": "boosting"}, {"kind": "boosting"}, 0.03),
+        # The two sides draw their own folds.
+        "k-fold": ({"evaluate.method": "kfold"}, {"method": "kfold"}, 0.15),
+        "leave-one-out, against `RidgeCV`": ({"evaluate.method": "loo"}, {"method": "loo"}, 0.15),
+        "bootstrap": ({"evaluate.method": "bootstrap"}, {"method": "bootstrap"}, 0.5),
+    }
+    for name, (our_settings, peer_settings, tolerance) in cases.items():
+        ours, peer = Ours(scratch, CALIFORNIA), Peer(scratch, CALIFORNIA)
+        for side, settings in ((ours, our_settings), (peer, peer_settings)):
+            side.make()
+            side.set(settings)
+            side.run("dvc repro fit_scaler")
+        costs = in_turns(rounds, ours.after_lambda, peer.after_lambda)
+        mine, theirs = ours.loss(), peer.loss_on_rows_of(ours)
+        row(
+            name,
+            costs[0],
+            costs[1],
+            agree(mine, theirs, tolerance)
+            if tolerance
+            else f"loss {mine:.3f} against {theirs:.3f}",
+        )
+
+
+def commands(scratch: Path, public: Path | None, rounds: int) -> None:
+    heading("Other commands")
+    for table in (CALIFORNIA, tables.made(scratch, 20_000, 6, 8, classes=2)):
+        _predictions(scratch, table, rounds)
+    ours = Ours(scratch, CALIFORNIA)
+    ours.make()
+    ours.run("dvc repro && git add -A && git commit -qm base && dvc exp run -S lambda=0.1")
+    lines = (
+        "testonce report",
+        "dvc metrics diff main",
+        "testonce report --html r.html",
+        "dvc plots diff main",
+    )
+    costs = in_turns(rounds, *(partial(ours.run, line) for line in lines))
+    row("`report`, against `dvc metrics diff`", costs[0], costs[1])
+    row(
+        "`report --html`, against that and `dvc plots diff`",
+        costs[2],
+        Cost(costs[1].seconds + costs[3].seconds, costs[3].memory),
+    )
+    values = ",".join(f"{each:.3g}" for each in np.logspace(-5, 1, 50))
+    [sweep] = in_turns(rounds, partial(ours.run, f"testonce sweep -S lambda={values}"))
+    row(
+        "`sweep` of 50 values, against DVC's queue",
+        sweep,
+        ours.run(f"dvc exp run --queue -S lambda={values} && dvc exp run --run-all -j 2"),
+    )
+
+
+def _predictions(scratch: Path, table: Table, rounds: int) -> None:
+    ours, peer = Ours(scratch, table), Peer(scratch, table, "polars")
+    for side in (ours, peer):
+        side.make()
+        side.run("dvc repro")
+    peer.loss_on_rows_of(ours)
+    models = testonce.load_model(ours.folder), joblib.load(peer.folder / "model.joblib")
+    known = testonce.load_rows("train", ours.folder).drop(columns=table.target)
+    for count in (1, 1_000_000):
+        frame = known.sample(count, replace=True, random_state=0).reset_index(drop=True)
+        frame.to_csv(scratch / "new.csv", index=False)
+        lines = (
+            partial(ours.run, "testonce predict ../new.csv -o out.csv"),
+            partial(peer.run, "python steps.py predict ../new.csv out.csv"),
+        )
+        costs = in_turns(rounds, *lines)
+        mine, theirs = (pd.read_csv(side.folder / "out.csv").prediction for side in (ours, peer))
+        differ = float(
+            (mine - theirs).abs().max() if table.task == "regression" else (mine != theirs).mean()
+        )
+        agree(1 + differ, 1, 5 * ITERATED)
+        row(f"{table.name}: `predict`, {count:,} rows", costs[0], costs[1], differ)
+        costs = in_turns(
+            rounds if count > 1 else 200,
+            *(partial(call, partial(each.predict, frame)) for each in models),
+        )
+        row(f"{table.name}: `.predict`, {count:,} rows", costs[0], costs[1], differ)
