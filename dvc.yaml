@@ -22,12 +22,12 @@ stages:
       - data.sheet
       - data.date_format
     outs:
-      - data/table.arrow
+      - data/table.rows
 
   split:
     cmd: python -m stages.split
     deps:
-      - data/table.arrow
+      - data/table.rows
       - stages/split.py
       - testonce/base
       - testonce/table
@@ -38,17 +38,17 @@ stages:
       - data.drop
       - split
     outs:
-      - data/train.arrow
-      - data/validation.arrow
-      - data/test.arrow
-      - data/probe.arrow
+      - data/train.rows
+      - data/validation.rows
+      - data/test.rows
+      - data/probe.rows
       - metrics/split.json:
           cache: false
 
   fit_scaler:
     cmd: python -m stages.fit_scaler
     deps:
-      - data/train.arrow
+      - data/train.rows
       - stages/fit_scaler.py
       - testonce/base
       - testonce/table
@@ -72,9 +72,9 @@ stages:
   train:
     cmd: python -m stages.train
     deps:
-      - data/train.arrow
-      - data/validation.arrow
-      - data/probe.arrow
+      - data/train.rows
+      - data/validation.rows
+      - data/probe.rows
       - models/scaler.json
       - stages/train.py
       - ${model.code}
@@ -109,8 +109,8 @@ stages:
   evaluate:
     cmd: python -m stages.evaluate
     deps:
-      - data/train.arrow
-      - data/validation.arrow
+      - data/train.rows
+      - data/validation.rows
       - models/model.safetensors
       - models/training.json
       - stages/evaluate.py
@@ -151,8 +151,8 @@ stages:
   test_once:
     cmd: python -m stages.test_once
     deps:
-      - data/test.arrow
-      - data/probe.arrow
+      - data/test.rows
+      - data/probe.rows
       - data/ticket
       - metrics/split.json
       - metrics/fingerprint.json

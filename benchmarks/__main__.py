@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import coverage, inprocess, pipelines, quality
+from testonce.base import startup
 
 GROUPS = {
     "california": pipelines.california,
@@ -37,6 +38,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"no such group: {', '.join(unknown)}")
+    startup.before_imports()  # as in a stage or a sweep; in this process it serves both sides
+    startup.after_imports()
     for name in options.groups or GROUPS:
         with TemporaryDirectory() as scratch:
             GROUPS[name](Path(scratch), options.public and options.public.resolve(), options.rounds)

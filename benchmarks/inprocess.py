@@ -29,7 +29,7 @@ from testonce.scoring.score import Scorer
 from testonce.selection.plans import PLANS
 from testonce.selection.refit import Candidates, Pool
 from testonce.selection.resample import resample
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 
 def _race(

@@ -10,8 +10,7 @@ from testonce.cli.survey import survey
 from testonce.features.choice import fit_and_audit
 from testonce.features.fitted import Features
 from testonce.split.parts import write_parts
-from testonce.table import store
-from testonce.table.arrow import Array
+from testonce.table import Array, store
 from testonce.table.rows import Rows
 
 

@@ -38,7 +38,9 @@ class Project:
 
     def cold(self) -> Cost:
         """With no output, run cache or receipt left from before. The source stays in the cache."""
-        self.run("git reset -q --hard && git clean -fdxq -e .dvc/cache -e '*.csv' -e __pycache__")
+        self.run(
+            "git reset -q --hard && git clean -fdxq -e .dvc/cache -e '*.csv' -e '*.parquet' -e __pycache__"
+        )
         self.run(
             "git for-each-ref --format='delete %(refname)' refs/testonce | git update-ref --stdin"
         )
@@ -89,6 +91,9 @@ class Peer(Project):
     def _make(self) -> Cost:
         table = self.table
         shutil.copytree(ROOT / "benchmarks/peer", self.folder, dirs_exist_ok=True)
+        (self.folder / "pipeline.yaml").rename(
+            self.folder / "dvc.yaml"
+        )  # so named, DVC would find it here
         settings = {
             "source": table.path.name,
             "engine": self.engine,

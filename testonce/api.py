@@ -10,8 +10,7 @@ from testonce.base import paths
 from testonce.base.errors import UserError as UserError
 from testonce.base.words import quote
 from testonce.models.predictor import Predictor
-from testonce.table import newrows, reader, store
-from testonce.table.arrow import Array
+from testonce.table import Array, newrows, reader, store
 from testonce.table.batch import Batch, Column, Text
 
 
@@ -88,9 +87,7 @@ def _classes(labels: list[str], column: Column) -> pd.Index:
 def _cells(batch: Batch, column: Column) -> Array:
     values = batch.columns[column.folded]
     if isinstance(values, Text):
-        return np.array([label or None for label in values.labels.to_pylist()], object)[
-            values.codes
-        ]
+        return np.array([label or None for label in values.labels.to_list()], object)[values.codes]
     return values
 
 

@@ -1,22 +1,17 @@
 """What every stage does around its own work. Import it before anything heavy."""
 
 import gc
-import os
 from collections.abc import Callable
 
-# A stage on a small table is mostly start-up. Imports make no garbage to collect, and OpenBLAS's
-# idle threads would spin through all of them unless told to sleep sooner (after 2^20 cycles).
-gc.disable()
-os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+from testonce.base import params, pin, startup
+from testonce.base.errors import reported
 
-from testonce.base import params, pin  # noqa: E402
-from testonce.base.errors import reported  # noqa: E402
+startup.before_imports()
 
 
 def run(main: Callable[[params.Params], None]) -> None:
-    gc.freeze()
-    gc.enable()
+    startup.after_imports()
     with reported():
         pin.require()
         main(params.load())
-    gc.freeze()  # nor is there any point in collecting at exit
+    gc.freeze()  # there is no point in collecting at exit

@@ -19,7 +19,6 @@ from testonce.cli import template
 from testonce.cli.survey import Survey, survey
 from testonce.table.fetch import local_copy
 
-LARGE = 128 << 20  # bytes of table from which copies into DVC's cache cost real time
 _STAGE_FILES = (
     paths.TABLE,
     paths.TRAIN,
@@ -66,7 +65,7 @@ def run(options: Namespace) -> None:
         else:
             changed(Params(), given)
             found = Survey(
-                given, ["data: California Housing; the task is regression of MedHouseVal"], 0
+                given, ["data: California Housing; the task is regression of MedHouseVal"], False
             )
         in_place = (
             bool(data)
@@ -142,7 +141,7 @@ class _Project:
             self._write(folder / path, content)
         path, content = template.workflow(ask(folder, "rev-parse", "--show-prefix").rstrip("/"))
         self._write(Path(ask(folder, "rev-parse", "--show-toplevel")) / path, content)
-        notes = [] if bundled else self._track(file, source, found.size >= LARGE)
+        notes = [] if bundled else self._track(file, source, found.large)
         return notes + self._commit()
 
     def _write(self, path: Path, content: bytes) -> None:

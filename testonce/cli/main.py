@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from testonce import __version__
+from testonce.base import startup
 from testonce.base.errors import reported
 
 
@@ -90,7 +91,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser().parse_args(arguments)
     try:
         with reported():
-            importlib.import_module(f"testonce.cli.{options.command}").run(options)
+            startup.before_imports()
+            command = importlib.import_module(f"testonce.cli.{options.command}")
+            startup.after_imports()
+            command.run(options)
             sys.stdout.flush()
     except BrokenPipeError:  # `| head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -22,7 +22,7 @@ from testonce.base.params import changed
 from testonce.base.words import fold
 from testonce.models.predictor import Predictor
 from testonce.table import newrows, reader
-from testonce.table.arrow import from_numpy, from_strings
+from testonce.table.arrow import from_labels, from_numpy, from_strings
 from testonce.table.batch import Batch, Column, Text
 
 # What a spreadsheet would run: it starts like a formula, and is neither a number nor a lone sign.
@@ -90,7 +90,7 @@ def _table(predictor: Predictor, batch: Batch, key: list[Column]) -> pa.RecordBa
     for column in key:
         values = batch.columns[column.folded]
         assert isinstance(values, Text)
-        columns[column.name] = values.labels.take(from_numpy(values.codes))
+        columns[column.name] = from_labels(values.labels).take(from_numpy(values.codes))
     if target.classes is None:
         columns["prediction"] = from_numpy(predicted[0])
     else:

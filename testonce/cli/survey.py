@@ -15,11 +15,13 @@ from testonce.split import ids
 from testonce.split.copies import mostly_copies
 from testonce.split.identity import row_hashes
 from testonce.split.parts import check_split
-from testonce.table import hashing, store
+from testonce.table import Array, hashing, store
 from testonce.table.batch import Batch
 from testonce.table.fetch import convert
 from testonce.table.rows import Rows
 
+ENOUGH_CELLS = 2_000_000  # to go by; the pipeline checks the rest
+LARGE = 80 << 20  # bytes of CSV from which copies into DVC's cache cost real time
 MOST_RATINGS = 20  # whole numbers up to so many may be classes or a quantity
 LONGEST_KEY = 30  # columns; DVC copies the key into dvc.lock several times a run
 
@@ -27,7 +29,7 @@ LONGEST_KEY = 30  # columns; DVC copies the key into dvc.lock several times a ru
 class Survey(NamedTuple):
     settings: dict[str, Any]
     lines: list[str]
-    size: int  # of the typed table, in bytes
+    large: bool
 
 
 def survey(file: Path, given: dict[str, Any], scratch: Path) -> Survey:
@@ -37,8 +39,11 @@ def survey(file: Path, given: dict[str, Any], scratch: Path) -> Survey:
         {"data.task": "classification"}
         | {key: given[key] for key in given if key.startswith("data.")},
     )
-    fetched = convert(file, params.data, scratch)
+    fetched = convert(file, params.data, scratch, ENOUGH_CELLS)
     rows = store.read(scratch)
+    if not (fetched.whole or _is_quantity(rows, params)):  # the file may be sorted by class
+        fetched = convert(file, params.data, scratch)
+        rows = store.read(scratch)
     schema = rows.schema
     settings = {
         "data.task": given.get("data.task") or _task(rows, params),
@@ -67,7 +72,8 @@ def survey(file: Path, given: dict[str, Any], scratch: Path) -> Survey:
         inferred["data.positive"] = classes.labels[positive]
     settings = inferred | settings | {"data.drop": [*params.data.drop, *called(choice.ids)]}
     params = changed(Params(), settings)
-    check_split(rows, params)
+    if fetched.whole:
+        check_split(rows, params)
 
     task = f"task: {params.data.task} of {quote(params.data.target)}"
     if classes:
@@ -90,7 +96,23 @@ def survey(file: Path, given: dict[str, Any], scratch: Path) -> Survey:
         "; most rows are copies, so these are spread over the parts" * params.split.spread_copies
     )
     lines.append(f"key: {listed(params.split.key)}{spread}")
-    return Survey(settings, lines, rows.size)
+    return Survey(
+        settings, lines, file.stat().st_size >= LARGE // (1 if file.suffix.lower() == ".csv" else 4)
+    )
+
+
+def _values(rows: Rows, name: str) -> Array:
+    """A column's different numbers, or more of them than ratings have."""
+    values = np.empty(0)
+    for batch in rows:
+        if len(values := np.union1d(values, batch.numbers(name))) > MOST_RATINGS:
+            break
+    return values
+
+
+def _is_quantity(rows: Rows, params: Params) -> bool:
+    target = rows.schema.by_name[fold(params.data.target)]
+    return target.kind == "number" and len(_values(rows, target.folded)) > MOST_RATINGS
 
 
 def _task(rows: Rows, params: Params) -> str:
@@ -102,10 +124,8 @@ def _task(rows: Rows, params: Params) -> str:
             f"{quote(target.name)} holds dates, which cannot be predicted.",
             "predict a number of days instead.",
         )
-    values = np.empty(0)
-    for batch in rows:
-        if len(values := np.union1d(values, batch.numbers(target.folded))) > MOST_RATINGS:
-            return "regression"
+    if len(values := _values(rows, target.folded)) > MOST_RATINGS:
+        return "regression"
     if len(values) <= 2:
         return "classification"
     if (values % 1).any():

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement, pairwise
+from functools import cached_property
+from itertools import accumulate, combinations, combinations_with_replacement, pairwise
 
 import numpy as np
 
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,14 @@ class Design:
     codes: Array  # (categories, rows)
     sizes: tuple[int, ...]  # how many values each category has
 
+    @staticmethod
+    def joined(designs: Sequence[Design]) -> Design:
+        dense, codes = (
+            np.hstack([each.dense for each in designs]),
+            np.hstack([each.codes for each in designs]),
+        )
+        return Design(dense, codes, designs[0].sizes)
+
     def __len__(self) -> int:
         return int(self.dense.shape[1])
 
@@ -29,7 +39,7 @@ class Design:
         return len(self.dense) + sum(self.sizes)
 
     def _spans(self) -> list[tuple[Array, slice]]:
-        edges = np.cumsum([len(self.dense), *self.sizes]).tolist()
+        edges = accumulate([len(self.dense), *self.sizes])
         return [
             (codes, slice(*ends)) for codes, ends in zip(self.codes, pairwise(edges), strict=True)
         ]
@@ -45,9 +55,9 @@ class Design:
             matrix[np.arange(len(self)), span.start + codes] = 1
         return matrix
 
-    def times(self, weights: Array) -> Array:
+    def times(self, weights: Array, out: Array | None = None) -> Array:
         """`weights @ X.T` for weights of shape (outputs, width)."""
-        product: Array = weights[:, : len(self.dense)] @ self.dense
+        product: Array = np.matmul(weights[:, : len(self.dense)], self.dense, out=out)
         for codes, span in self._spans():
             product += weights[:, span].take(codes, axis=1)
         return product
@@ -77,6 +87,19 @@ class Design:
             gram[down, across] = cells.reshape(shape)
             gram[across, down] = cells.reshape(shape).T
         return gram
+
+    def grams(self, weights: Array) -> Array:
+        """The gram for each row of `weights`; of a narrow design, in a single matrix product."""
+        down, across = np.triu_indices(len(self.dense))
+        if self.sizes or len(down) > 4 * len(weights):
+            return np.array([self.gram(each) for each in weights])
+        grams = np.empty((len(weights), self.width, self.width))
+        grams[:, down, across] = grams[:, across, down] = weights @ self._products.T
+        return grams
+
+    @cached_property
+    def _products(self) -> Array:
+        return np.vstack([self.dense[at:] * row for at, row in enumerate(self.dense)])
 
 
 def _totals(codes: Array, values: Array, span: slice) -> Array:

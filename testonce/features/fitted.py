@@ -11,8 +11,7 @@ from msgspec import Struct
 from testonce.base.errors import UserError
 from testonce.base.words import counted
 from testonce.features.design import Design, monomials
-from testonce.table import hashing
-from testonce.table.arrow import Array
+from testonce.table import Array, hashing
 from testonce.table.batch import Batch, Schema, Text
 from testonce.table.rows import Rows
 

@@ -19,7 +19,7 @@ from testonce.features.fitted import (
     number_values,
 )
 from testonce.split.methods import check_class_count
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch, Text
 from testonce.table.rows import IN_MEMORY, Rows
 
@@ -145,7 +145,7 @@ class _Counts:
     def add(self, batch: Batch) -> None:
         values = batch.columns[self.column]
         if isinstance(values, Text):
-            hashes, labels = values.hashes, values.labels.to_pylist()
+            hashes, labels = values.hashes, values.labels.to_list()
             counts = np.bincount(values.codes, minlength=len(hashes))
         else:
             hashes, counts = np.unique(

@@ -17,7 +17,7 @@ from testonce.base import machine
 from testonce.base.errors import UserError
 from testonce.features.fitted import Features
 from testonce.models.protocol import History, Job, Trained, gathered, probabilities
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 
 MOST_CATEGORIES = 254  # scikit-learn's 255 bins, less one for "other"

@@ -18,7 +18,7 @@ from testonce.base.params import Model
 from testonce.base.words import quote
 from testonce.features.fitted import BLOCK_CELLS, Features
 from testonce.models.protocol import Job, Trained, from_scores, gathered
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 
 

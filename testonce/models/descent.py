@@ -10,7 +10,7 @@ from testonce.models import ridge
 from testonce.models.feed import feed
 from testonce.models.loop import Loop, Schedule, encoded_target, seeded, usual_schedule
 from testonce.models.protocol import History, Job
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 
 

@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 from testonce.table.rows import Rows
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 ROUNDS = 1000
 TOLERANCE = 1e-11  # of the optimality conditions, relative to the largest gradient at zero

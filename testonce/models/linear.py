@@ -11,7 +11,7 @@ from testonce.features.design import Design
 from testonce.features.fitted import BLOCK_CELLS, Features
 from testonce.models import logistic, ridge
 from testonce.models.protocol import Job, Trained, probabilities
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 
 

@@ -10,7 +10,7 @@ from testonce.base.machine import Progress
 from testonce.models import lasso
 from testonce.models.protocol import probabilities
 from testonce.models.ridge import Blocks
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 NEWTON_UNKNOWNS = 1000
 NEWTON_STEPS = 100

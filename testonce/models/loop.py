@@ -19,7 +19,7 @@ from testonce.base.errors import UserError
 from testonce.features.fitted import Target
 from testonce.models.feed import Encode, Feed, feed
 from testonce.models.protocol import BATCHES_AVERAGED, History, Job
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 
 DIVERGED = 1000  # times the loss before the first step

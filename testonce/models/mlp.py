@@ -9,7 +9,7 @@ import numpy as np
 from testonce.base.errors import UserError
 from testonce.features.fitted import Features
 from testonce.models.protocol import Job, Trained, from_scores
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 
 ROWS_PER_BIN = 100  # fewer, and an embedding learns the noise

@@ -11,7 +11,7 @@ from testonce.base.params import Model
 from testonce.models.loop import train_all
 from testonce.models.mlp import Inputs
 from testonce.models.protocol import History, Job
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 EMBEDDING = 8  # numbers that a column is turned into; fewer in a wide table
 WIDEST_INPUT = 768

@@ -7,8 +7,7 @@ from pathlib import Path
 from testonce.base import params, paths
 from testonce.base.words import counted, quote
 from testonce.models import stored
-from testonce.table import newrows
-from testonce.table.arrow import Array
+from testonce.table import Array, newrows
 from testonce.table.batch import Batch, Column
 from testonce.table.source import Source
 

@@ -12,7 +12,7 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.features.fitted import Features, Target
 from testonce.split.units import set_aside
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 from testonce.table.rows import Rows
 

@@ -13,7 +13,7 @@ from testonce.base import machine
 from testonce.base.errors import UserError
 from testonce.features.design import Design
 from testonce.models import lasso
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 WORST_CONDITION = 1e7
 Blocks = Iterable[tuple[Design, Array]]

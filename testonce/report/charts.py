@@ -18,7 +18,7 @@ from testonce.scoring.predictions import Predictions
 from testonce.scoring.score import title
 from testonce.selection.evaluation import Evaluation
 from testonce.selection.sweep import Results
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 BLUE, ORANGE, GREY = "#2563c9", "#d9730d", "#8a93a3"
 COLOURS = (

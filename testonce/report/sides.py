@@ -15,8 +15,8 @@ from testonce.base.errors import UserError
 from testonce.base.git import GitError, ask, git
 from testonce.base.params import Params
 from testonce.base.words import quote
-from testonce.scoring import predictions
-from testonce.scoring.predictions import Traced
+from testonce.scoring import traces
+from testonce.scoring.traces import Traced
 from testonce.selection.evaluation import Evaluation
 from testonce.split.record import Audit, Finding, Parts
 
@@ -132,7 +132,7 @@ def _detail(from_git: Read, from_dvc: Read) -> Detail:
     return Detail(
         evaluation,
         findings,
-        predictions.read(from_dvc(paths.PREDICTIONS), evaluation.classes is not None),
+        traces.read(from_dvc(paths.PREDICTIONS), evaluation.classes is not None),
     )
 
 

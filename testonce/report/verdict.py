@@ -12,7 +12,7 @@ from testonce.scoring.compare import Difference
 from testonce.scoring.metrics import HIGHER_IS_BETTER
 from testonce.scoring.score import title, unit_of
 from testonce.split.units import BUCKETS, is_dependent
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 NEGLIGIBLE = 0.01  # of what the base lacked to a perfect score: for an error, of the error itself
 

@@ -9,7 +9,7 @@ import numpy as np
 from testonce.scoring import metrics
 from testonce.scoring.intervals import LEVEL, quantile
 from testonce.scoring.metrics import Tally
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 RESAMPLES = 1000  # enough for a standard error to within 2%
 

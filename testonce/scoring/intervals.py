@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from testonce.scoring import metrics
 from testonce.scoring.metrics import Tally
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 LEVEL = 0.95
 _SHARES = ("accuracy", "precision", "recall", "f1", "roc_auc")

@@ -12,7 +12,7 @@ import numpy as np
 from testonce.features.fitted import Target
 from testonce.scoring.predictions import Predictions
 from testonce.split.units import BUCKETS
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 HIGHER_IS_BETTER = frozenset({"r2", "accuracy", "precision", "recall", "f1", "roc_auc"})
 SMALLEST_CHANCE = np.finfo(float).eps  # as in scikit-learn's log loss

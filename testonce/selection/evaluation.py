@@ -14,17 +14,17 @@ from testonce.base.words import figure, fold
 from testonce.features.choice import choose
 from testonce.features.fitted import Target
 from testonce.models.stored import Model
-from testonce.scoring import metrics, predictions
+from testonce.scoring import metrics, predictions, traces
 from testonce.scoring.diagnosis import Diagnosis, Losses, diagnose
-from testonce.scoring.predictions import Traced
 from testonce.scoring.score import Flat, Score, Scorer
+from testonce.scoring.traces import Traced
 from testonce.scoring.training import Training
 from testonce.selection.pool import Resampling, method_for
 from testonce.selection.refit import Candidates
 from testonce.selection.resample import resample
 from testonce.split.identity import row_hashes
 from testonce.split.record import Finding
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 from testonce.table.rows import Rows
 
@@ -115,7 +115,7 @@ def evaluate(
     residuals: list[tuple[float, float]] = []
     if not target.classes:
         chunks = _noting(chunks, residuals, -(-count // RESIDUALS))
-    tally = scorer.tally(predictions.written(path, chunks, scorer.target.outputs))
+    tally = scorer.tally(traces.written(path, chunks, scorer.target.outputs))
     score, baseline = scorer.score(tally, distinct), scorer.baseline(tally)
     loss, value = score.estimates["loss"], score.estimates[params.headline].value
     losses = Losses(

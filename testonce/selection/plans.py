@@ -10,7 +10,7 @@ from testonce.base.params import Params
 from testonce.split import units as unit_rules
 from testonce.split.identity import uniform
 from testonce.split.methods import strata_of
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.rows import Rows
 
 

@@ -11,7 +11,7 @@ from testonce.features import fitting
 from testonce.features.fitted import Target
 from testonce.models.protocol import Job, fit_each
 from testonce.selection.plans import Once, Plan
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.rows import Rows
 
 

@@ -6,6 +6,7 @@ just as "other" would be.
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from testonce.features.fitted import Features
 from testonce.models import ridge
 from testonce.selection.plans import Partition, Plan
 from testonce.selection.refit import Candidates, Held, Pool
-from testonce.table.arrow import Array
+from testonce.table import Array
 
 CANCELLED = 1e-6  # a variance or 1 - leverage that has shrunk this far has lost too many digits
+PIECE = 1024  # rows whose leverages are worked out together, within the processor's cache
 STACK_CELLS = 1 << 20  # of the folds' moments that are solved together
 
 Done = tuple[list[Held], list[int]]  # and the folds that are left
@@ -54,10 +56,8 @@ class Shortcut:
     def __init__(self, pool: Pool, features: Features, params: Params, lambdas: Array) -> None:
         self.lambdas = lambdas
         designs, targets = zip(*features.blocks(pool.rows, params.features.degree), strict=True)
-        dense, codes = (
-            np.hstack([getattr(each, part) for each in designs]) for part in ("dense", "codes")
-        )
-        self.design = Design(dense, codes, designs[0].sizes)
+        self.design = Design.joined(designs)
+        dense = self.design.dense
         self.y_mean = features.target.mean
         self.y = np.concatenate(targets) - self.y_mean
 
@@ -71,14 +71,8 @@ class Shortcut:
         self.rescaled = params.features.scaler == "standard" and bool(lambdas.any())
 
     def run(self, plan: Plan) -> Done:
-        single_rows = isinstance(plan, Partition) and len(plan) == len(self.y)
         fixed = not self.rescaled and len(self.filled) == 0
-        if (
-            isinstance(plan, Partition)
-            and single_rows
-            and fixed
-            and machine.has_room(24 * len(self.y) * self.design.width)
-        ):
+        if isinstance(plan, Partition) and len(plan) == len(self.y) and fixed:
             return self._by_leverage(plan)
         step = min(
             max(1, STACK_CELLS // (self.design.width * max(self.design.width, len(self.lambdas)))),
@@ -92,15 +86,19 @@ class Shortcut:
             left += [fold for fold, good in zip(folds, trusted, strict=True) if not good]
             if len(kept := np.flatnonzero(trusted)):
                 rows = [helds[at] for at in kept]
-                predicted = np.hstack([self._predict(helds[at], weights[at]) for at in kept])
-                fold = np.repeat((start + kept).astype(np.int32), list(map(len, rows)))
+                sizes = [*map(len, rows)]
+                predicted = np.empty((len(self.lambdas), sum(sizes)))
+                for at, end, size in zip(kept, accumulate(sizes), sizes, strict=True):
+                    self._predict(helds[at], weights[at], predicted[:, end - size : end])
+                fold = np.repeat((start + kept).astype(np.int32), sizes)
                 done.append(Held(np.concatenate(rows), fold, predicted[:, None]))
         return done, left
 
-    def _predict(self, rows: Array, weights: Array) -> Array:
+    def _predict(self, rows: Array, weights: Array, out: Array) -> None:
         if len(weights) * len(self.y) < len(rows) * len(self.design.dense):
-            return self.design.times(weights).take(rows, axis=1)
-        return self.design.take(rows).times(weights)
+            out[:] = self.design.times(weights).take(rows, axis=1)
+        else:
+            self.design.take(rows).times(weights, out)
 
     def _sums(self, rows: Array) -> tuple[Array, Array]:
         design = self.design.take(rows)
@@ -109,14 +107,23 @@ class Shortcut:
     def _fold_sums(self, plan: Plan) -> Iterator[tuple[Array, Array, Array]]:
         """X'X and X'y of each fold's training rows, and the rows that it holds out."""
         if not isinstance(plan, Partition):
-            for fold in range(len(plan)):
-                counts, held = plan.fold(fold)
-                weights = counts.astype(float)
-                yield self.design.gram(weights), self.design.sums((weights * self.y)[None])[0], held
+            step = max(1, STACK_CELLS // len(self.y))
+            for start in range(0, len(plan), step):
+                counts, helds = zip(
+                    *map(plan.fold, range(start, min(start + step, len(plan)))), strict=True
+                )
+                weights = np.array(counts, float)
+                yield from zip(
+                    self.design.grams(weights),
+                    self.design.sums(weights * self.y),
+                    helds,
+                    strict=True,
+                )
             return
-        gram, cross = self._sums(
-            plan.order[: plan.edges[0]] if plan.forward else np.arange(len(self.y))
-        )
+        if plan.forward:
+            gram, cross = self._sums(plan.order[: plan.edges[0]])
+        else:
+            gram, cross = self.design.gram(), self.design.sums(self.y[None])[0]
         for held in map(plan.held, range(len(plan))):
             own_gram, own_cross = self._sums(held)
             if plan.forward:
@@ -155,21 +162,19 @@ class Shortcut:
         )
         if not trusted:
             return [], list(range(count))
-        y = self.y[plan.order]
-        turned = self.design.take(plan.order).times(
-            np.column_stack([-found.x_mean @ vectors, vectors.T])
-        )
-        predicted = (found.xy @ vectors * gains) @ turned
-        predicted -= y - found.y_mean
-        room = (
-            np.column_stack([np.full(len(gains), count - 1), -gains])
-            / count
-            @ np.vstack([np.ones(count), turned**2])
-        )
-        sound = room[self.lambdas.argmin()] > CANCELLED
-        with np.errstate(divide="ignore", invalid="ignore"):
-            predicted /= room
-        predicted += y + self.y_mean
+        turn = np.column_stack([-found.x_mean @ vectors, vectors.T])
+        weights, shares = found.xy @ vectors * gains, gains / -count
+        predicted, sound = np.empty((len(gains), count)), np.empty(count, bool)
+        for start in range(0, count, PIECE):
+            some = slice(start, start + PIECE)
+            turned, y = self.design.take(plan.order[some]).times(turn), self.y[plan.order[some]]
+            errors, room = weights @ turned, shares @ turned**2
+            errors -= y - found.y_mean
+            room += 1 - 1 / count
+            sound[some] = room[self.lambdas.argmin()] > CANCELLED
+            with np.errstate(divide="ignore", invalid="ignore"):
+                errors /= room
+            np.add(errors, y + self.y_mean, out=predicted[:, some])
         held = Held(plan.order, np.arange(count, dtype=np.int32), predicted[:, None])
         if sound.all():
             return [held], []

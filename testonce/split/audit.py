@@ -8,8 +8,7 @@ import numpy as np
 from testonce.base.params import Params
 from testonce.base.words import fold, listed, quote, spelled
 from testonce.split.record import Finding
-from testonce.table import hashing
-from testonce.table.arrow import Array
+from testonce.table import Array, hashing
 from testonce.table.batch import Batch, Schema, Text
 
 FEWEST = 50  # rows; among fewer, chance can look like anything
@@ -186,7 +185,7 @@ class _Checks:
             first: dict[int, str] = {}
             values = values.compact()
             for meaning, label in sorted(
-                zip(values.hashes.tolist(), values.labels.to_pylist(), strict=True)
+                zip(values.hashes.tolist(), values.labels.to_list(), strict=True)
             ):
                 if first.setdefault(meaning, label) != label:
                     yield Finding(

@@ -8,7 +8,7 @@ from testonce.split.identity import row_hashes, uniform
 from testonce.split.methods import TRAIN
 from testonce.split.record import Finding
 from testonce.split.units import candidate_names
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 from testonce.table.rows import Rows
 

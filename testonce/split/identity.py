@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch
 from testonce.table.hashing import MISSING, mix
 

@@ -9,8 +9,7 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params, Split
 from testonce.base.words import fold, quote
 from testonce.split.identity import row_hashes, uniform
-from testonce.table import hashing
-from testonce.table.arrow import Array
+from testonce.table import Array, hashing
 from testonce.table.batch import Batch, Schema, Text
 from testonce.table.rows import Rows
 
@@ -174,7 +173,7 @@ def column(rows: Rows, params: Params) -> Assign:
         values = batch.columns[name]
         parts = np.full(len(batch), -1)
         if isinstance(values, Text):
-            known = [_PART_WORDS.get(fold(word), -1) for word in values.labels.to_pylist()]
+            known = [_PART_WORDS.get(fold(word), -1) for word in values.labels.to_list()]
             parts = np.array(known)[values.codes]
         if parts.min() < 0:
             row = int(parts.argmin())

@@ -14,8 +14,7 @@ from testonce.split.copies import Copies
 from testonce.split.identity import Digest, row_hashes, uniform
 from testonce.split.methods import METHODS, PARTS, TRAIN
 from testonce.split.record import Parts
-from testonce.table import store
-from testonce.table.arrow import Array
+from testonce.table import Array, store
 from testonce.table.batch import Batch, joined
 from testonce.table.rows import Rows
 

@@ -8,7 +8,7 @@ from testonce.base.params import Params
 from testonce.base.words import fold
 from testonce.split.identity import row_hashes, uniform
 from testonce.split.methods import column_name, key_names
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch, Schema
 from testonce.table.rows import Rows
 

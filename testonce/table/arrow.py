@@ -1,16 +1,15 @@
 """Between Arrow and numpy by their buffers: pyarrow's own conversions import pandas (0.25 s)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import DTypeLike, NDArray
 
-Array = NDArray[Any]
+from testonce.table import Array
+from testonce.table.labels import Labels
 
 
-def to_numpy(array: pa.Array, dtype: DTypeLike, null: float = np.nan) -> Array:
+def to_numpy(array: pa.Array, dtype: type | str, null: float = np.nan) -> Array:
     """The values of a fixed-width array, with `null` where it has none."""
     if len(array) == 0:
         return np.empty(0, dtype)
@@ -28,18 +27,20 @@ def from_numpy(values: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
+def from_labels(labels: Labels) -> pa.Array:
+    buffers = [None, pa.py_buffer(labels.edges), pa.py_buffer(labels.data)]
+    return pa.Array.from_buffers(pa.string(), len(labels.edges) - 1, buffers)
+
+
 def from_strings(strings: Sequence[str]) -> pa.Array:
     encoded = [string.encode() for string in strings]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+    return from_labels(Labels.of(np.frombuffer(b"".join(encoded), np.uint8), [*map(len, encoded)]))
 
 
-def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
-    """All the bytes of a string array, and the offset at which each string starts and ends."""
+def to_labels(strings: pa.Array) -> Labels:
     _, offsets, data = strings.buffers()
-    edges = np.frombuffer(offsets, np.int32)[strings.offset :][: len(strings) + 1]
-    return np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0]
+    edges = np.frombuffer(offsets or bytes(4), np.int32)[strings.offset :][: len(strings) + 1]
+    return Labels(np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0])
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:

@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from msgspec import Struct
 
 from testonce.base.errors import UserError, did_you_mean
 from testonce.base.words import fold, listed, quote, spelled
-from testonce.table import hashing
-from testonce.table.arrow import Array, from_numpy
+from testonce.table import Array, hashing
+from testonce.table.labels import Labels
 
 Kind = Literal["number", "date", "text"]
 
@@ -57,7 +56,7 @@ class Text(NamedTuple):
     """Row i reads `labels[codes[i]]`. Labels that mean the same have the same hash."""
 
     codes: Array
-    labels: pa.Array
+    labels: Labels
     hashes: Array
 
     def compact(self) -> Text:
@@ -65,9 +64,8 @@ class Text(NamedTuple):
         used = np.bincount(self.codes, minlength=len(self.hashes)) > 0
         if used.all():
             return self
-        kept = np.flatnonzero(used)
         codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
-        return Text(codes, self.labels.take(from_numpy(kept)), self.hashes[kept])
+        return Text(codes, self.labels.where(used), self.hashes[used])
 
 
 Values = Array | Text  # numbers, and dates in seconds since 1970, are float64 with NaN for missing
@@ -98,7 +96,7 @@ class Batch:
     def label(self, name: str, row: int) -> str:
         values = self.columns[name]
         if isinstance(values, Text):
-            return str(values.labels[int(values.codes[row])].as_py())
+            return values.labels[values.codes[row]]
         return "" if np.isnan(values[row]) else spelled(values[row])
 
     def take(self, rows: Array | slice) -> Batch:
@@ -130,10 +128,10 @@ def joined(batches: Sequence[Batch]) -> Batch:
 def _joined(pieces: Sequence[Values]) -> Values:
     texts = [piece.compact() for piece in pieces if isinstance(piece, Text)]
     if not texts:
-        return np.concatenate(pieces)
+        return np.concatenate([piece for piece in pieces if not isinstance(piece, Text)])
     starts = np.cumsum([0, *(len(text.hashes) for text in texts[:-1])], dtype=np.int32)
     return Text(
         np.concatenate([text.codes + start for text, start in zip(texts, starts, strict=True)]),
-        pa.concat_arrays([text.labels for text in texts]),
+        Labels.joined([text.labels for text in texts]),
         np.concatenate([text.hashes for text in texts]),
     )

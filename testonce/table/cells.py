@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from testonce.base.words import fold, quote
-from testonce.table import hashing, spelling
-from testonce.table.arrow import Array, from_strings, to_numpy
+from testonce.table import Array, hashing, spelling
+from testonce.table.arrow import from_strings, to_labels, to_numpy
 from testonce.table.batch import Column, Schema, Text, Values
 from testonce.table.source import RowError
 
@@ -64,7 +64,11 @@ class Converter:
         if not self._exact:
             meanings = pc.utf8_lower(pc.utf8_normalize(labels, "NFKD"))
             meanings = pc.replace_substring_regex(meanings, r"([^.])\.$", r"\1")
-        return Text(to_numpy(encoded.indices, np.int32), labels, hashing.of_strings(meanings))
+        return Text(
+            to_numpy(encoded.indices, np.int32),
+            to_labels(labels),
+            hashing.of_strings(to_labels(meanings)),
+        )
 
     def _numbers(self, array: pa.Array, column: Column) -> Array:
         if is_number_type(array.type):

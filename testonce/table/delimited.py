@@ -185,7 +185,8 @@ class _Dialect:
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,
-                    newlines_in_values=True,
+                    # Only the file's last piece may lack a line end, and need the slow search for one.
+                    newlines_in_values=isinstance(chunk, bytes),
                     ignore_empty_lines=False,  # so that rows keep their numbers
                     invalid_row_handler=on_ragged,
                 ),

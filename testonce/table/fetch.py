@@ -1,6 +1,7 @@
 """The source table, checked and typed, into the file that the other stages read."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,11 +22,13 @@ class Fetched(NamedTuple):
     schema: Schema
     rows: int
     without_target: int
+    whole: bool  # False if reading stopped at `most` cells
 
     def __str__(self) -> str:
         found = [column.kind for column in self.schema.columns]
         each = ", ".join(f"{found.count(kind):,} {kind}" for kind in dict.fromkeys(found))
         text = f"{counted(self.rows, 'row')}, {counted(len(found), 'column')} ({each})"
+        text = text if self.whole else f"the first {text}"
         if self.without_target:
             text += f"; left out {counted(self.without_target, 'row')} without a target"
         return text
@@ -61,7 +64,7 @@ def local_copy(source: str, beside: Path) -> Iterator[Path]:
         yield Path(source)
 
 
-def convert(path: Path, data: Data, table: Path) -> Fetched:
+def convert(path: Path, data: Data, table: Path, most: float = math.inf) -> Fetched:
     target = fold(data.target)
     with reader.reading(path.name):
         source = reader.open_source(path, data, frozenset([target]))
@@ -75,7 +78,7 @@ def convert(path: Path, data: Data, table: Path) -> Fetched:
             columns = kinds.infer(source.names, source.sample, data, known, {})
             schema = Schema(tuple(columns), data.missing, data.exact_text, source.has_header)
             try:
-                return _write(source, schema, target, table)
+                return _write(source, schema, target, table, most)
             except reader.CellError as error:
                 if error.column is None:
                     raise
@@ -106,7 +109,7 @@ def _check_names(source: Source, data: Data, file: str) -> None:
                 raise error
 
 
-def _write(source: Source, schema: Schema, target: str, table: Path) -> Fetched:
+def _write(source: Source, schema: Schema, target: str, table: Path, most: float) -> Fetched:
     progress = Progress("fetch")
     without_target = 0
     with store.writing(table, schema) as writer:
@@ -118,6 +121,8 @@ def _write(source: Source, schema: Schema, target: str, table: Path) -> Fetched:
                 batch = batch.take(np.flatnonzero(~lacking))
             if len(batch):
                 writer.add(last := batch)
+            if writer.count * len(schema.columns) > most:
+                return Fetched(schema, writer.count, without_target, False)
             progress.show(f"{writer.count:,} rows read")
         if writer.count == 0:
             name = quote(schema.by_name[target].name)
@@ -125,4 +130,4 @@ def _write(source: Source, schema: Schema, target: str, table: Path) -> Fetched:
                 f"no row has a value in {name}." if without_target else "it has no rows."
             )
         reader.refuse_totals(last)
-    return Fetched(schema, writer.count, without_target)
+    return Fetched(schema, writer.count, without_target, True)

@@ -1,9 +1,9 @@
 """64-bit hashes of cells. Splits and receipts rest on them, so they must never change."""
 
 import numpy as np
-import pyarrow as pa
 
-from testonce.table.arrow import Array, string_bytes
+from testonce.table import Array
+from testonce.table.labels import Labels
 
 MISSING = np.uint64(0x7FF8000000000000)  # the bits of the usual NaN
 
@@ -23,13 +23,10 @@ def of_numbers(numbers: Array) -> Array:
     return numbers.view(np.uint64)
 
 
-def of_strings(strings: pa.Array) -> Array:
+def of_strings(strings: Labels) -> Array:
     """Empty text is missing, and "12" is 12, so that a retyped id column moves no row."""
-    hashes = np.full(len(strings), MISSING)
-    if len(strings) == 0:
-        return hashes
-    data, edges = string_bytes(strings)
-    lengths = np.diff(edges)
+    data, edges, lengths = strings.data, strings.edges, strings.lengths
+    hashes = np.full(len(lengths), MISSING)
     starts, sizes = edges[:-1][lengths > 0], lengths[lengths > 0]
     place = np.repeat(starts + sizes, sizes) - np.arange(len(data))  # 1 for a string's last byte
     sums = np.add.reduceat(mix((place << 8 | data).view(np.uint64)), starts)

@@ -12,7 +12,7 @@ from testonce.base.words import fold, listed
 from testonce.table import kinds
 from testonce.table.arrow import from_numpy
 from testonce.table.batch import Column, Schema
-from testonce.table.source import HEAD_ROWS, Source, checked
+from testonce.table.source import Source, checked
 
 
 def named_as_trained(source: Source, schema: Schema, target: str) -> Source:
@@ -58,7 +58,7 @@ def frame_source(frame: Any, needed: Collection[str]) -> Source:
     labels = [label for label in frame.columns if fold(str(label)) in needed]
     names = checked([str(label) for label in labels])
     arrays = [_array(frame[label]) for label in labels]
-    sample = [each[: 20 * HEAD_ROWS] for each in arrays]
+    sample = [each[: kinds.DISTINCT] for each in arrays]
     return Source(names, True, 1, sample, lambda asked: [lambda: [arrays[at] for at in asked]])
 
 

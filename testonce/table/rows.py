@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testonce.table.arrow import Array
+from testonce.table import Array
 from testonce.table.batch import Batch, Schema, joined
 
 IN_MEMORY = 64 << 20  # bytes up to which a table is read once and kept

@@ -12,7 +12,7 @@ from testonce.base.words import fold, listed, quote
 from testonce.table.batch import Column
 
 MAX_COLUMNS = 25_000
-HEAD_ROWS = 100  # the header is looked for among these
+HEAD_ROWS = 50  # the header is looked for among these
 
 Block = Callable[[], list[pa.Array]]  # the asked columns of some rows; safe to call in a thread
 

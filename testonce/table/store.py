@@ -1,22 +1,26 @@
-"""The stages' tables on disk, as Arrow IPC streams."""
+"""The stages' tables on disk: a row count, then a header and batches, each behind its length."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
-import numpy as np
-import pyarrow as pa
+from msgspec import Struct
 
 from testonce.base import files
 from testonce.base.errors import UserError
-from testonce.table.arrow import from_numpy, to_numpy
-from testonce.table.batch import Batch, Schema, Text, Values, joined
+from testonce.table.batch import Batch, Schema, Text, joined
+from testonce.table.packing import Packed, pack, unpack
 from testonce.table.rows import Rows
 
-_LABELS = pa.struct([("label", pa.string()), ("hash", pa.uint64())])
-_TEXT = pa.dictionary(pa.int32(), _LABELS)
+_BATCH = msgspec.msgpack.Decoder(tuple[int, list[Packed]])
+
+
+class Header(Struct):
+    schema: Schema  # which carries the format's version
+    note: str
 
 
 class Writer:
@@ -26,54 +30,55 @@ class Writer:
     source's format nor on the rows of another part.
     """
 
-    def __init__(self, stream: pa.RecordBatchStreamWriter, layout: pa.Schema) -> None:
+    def __init__(self, file: BinaryIO, schema: Schema) -> None:
         self.count = 0
-        self._stream = stream
-        self._layout = layout
-        self._names = layout.names
-        self._length = 16_384 if len(layout) <= 250 else 2048 if len(layout) <= 4000 else 256
+        self._file, self._names = file, list(schema.by_name)
+        self._length = (
+            16_384 if len(self._names) <= 250 else 2048 if len(self._names) <= 4000 else 256
+        )
         self._waiting: list[Batch] = []
 
     def add(self, batch: Batch) -> None:
-        start = 0
-        while start < len(batch):
-            piece = batch.take(slice(start, start + self._length - self.count % self._length))
-            self._waiting.append(piece)
-            self.count += len(piece)
-            start += len(piece)
-            if self.count % self._length == 0:
-                self.flush()
+        self.count += len(batch)
+        while len(batch) >= (room := self._length - sum(map(len, self._waiting))):
+            self._waiting.append(batch.take(slice(room)))
+            self.flush()
+            batch = batch.take(slice(room, None))
+        if len(batch):
+            self._waiting.append(batch)
 
     def flush(self) -> None:
         if self._waiting:
             batch, self._waiting = joined(self._waiting), []
-            arrays = [_to_arrow(batch.columns[name]) for name in self._names]
-            self._stream.write_batch(pa.RecordBatch.from_arrays(arrays, schema=self._layout))
+            _write(
+                self._file,
+                msgspec.msgpack.encode(
+                    (len(batch), [pack(batch.columns[name]) for name in self._names])
+                ),
+            )
 
 
 @contextmanager
 def writing(path: Path, schema: Schema, note: str = "") -> Iterator[Writer]:
-    layout = pa.schema(
-        [(each.folded, _TEXT if each.kind == "text" else pa.float64()) for each in schema.columns],
-        metadata={"testonce": msgspec.json.encode(schema), "note": note},
-    )
-    with files.replacing(path) as file, pa.ipc.new_stream(file, layout) as stream:
-        writer = Writer(stream, layout)
+    with files.replacing(path) as file:
+        file.write(bytes(8))
+        _write(file, msgspec.json.encode(Header(schema, note)))
+        writer = Writer(file, schema)
         yield writer
         writer.flush()
+        file.seek(0)
+        file.write(writer.count.to_bytes(8, "little"))
 
 
 def read(path: Path) -> Rows:
     """The table at `path`; a large one stays on disk."""
-    with _opened(path, mapped=True) as stream:  # mapped, so that counting touches no values
-        schema = files.from_json(stream.schema.metadata[b"testonce"], Schema, path)
-        count = sum(batch.num_rows for batch in stream)
-    return Rows(schema, count, Stored(path.resolve())).loaded_if_small()
+    with _opened(path) as (count, header, _):
+        return Rows(header.schema, count, Stored(path.resolve())).loaded_if_small()
 
 
 def note(path: Path) -> str:
-    with _opened(path) as stream:
-        return str(stream.schema.metadata[b"note"].decode())
+    with _opened(path) as (_, header, _):
+        return header.note
 
 
 @dataclass(frozen=True)
@@ -81,34 +86,40 @@ class Stored:
     path: Path
 
     def __iter__(self) -> Iterator[Batch]:
-        with _opened(self.path) as stream:
-            names = stream.schema.names
-            for batch in stream:
-                values = map(_from_arrow, batch.columns)
-                yield Batch(dict(zip(names, values, strict=True)), batch.num_rows)
+        with _opened(self.path) as (count, header, file):
+            while count > 0:
+                size, packed = _BATCH.decode(_read(file))
+                columns = dict(zip(header.schema.by_name, map(unpack, packed), strict=True))
+                if any(
+                    len(each.codes if isinstance(each, Text) else each) != size
+                    for each in columns.values()
+                ):
+                    raise ValueError("its columns differ in length")
+                count -= size
+                yield Batch(columns, size)
+            if count or file.read(1):
+                raise ValueError("it has more rows than it says")
 
 
 @contextmanager
-def _opened(path: Path, mapped: bool = False) -> Iterator[pa.RecordBatchStreamReader]:
-    with (pa.memory_map if mapped else pa.OSFile)(str(files.built(path))) as file:
+def _opened(path: Path) -> Iterator[tuple[int, Header, BinaryIO]]:
+    with files.built(path).open("rb") as file:
         try:
-            yield pa.ipc.open_stream(file)
-        except (pa.ArrowInvalid, OSError) as error:
+            yield (
+                int.from_bytes(file.read(8), "little"),
+                files.from_json(_read(file), Header, path),
+                file,
+            )
+        except (ValueError, TypeError, msgspec.DecodeError) as error:
             raise UserError(
-                f"{path} is damaged: {error}.", "delete it and run `dvc repro`."
+                f"{path.name} is damaged: {error}.", "delete it and run `dvc repro`."
             ) from error
 
 
-def _to_arrow(values: Values) -> pa.Array:
-    if not isinstance(values, Text):
-        return from_numpy(values)
-    codes, labels, hashes = values.compact()
-    dictionary = pa.StructArray.from_arrays([labels, from_numpy(hashes)], fields=list(_LABELS))
-    return pa.DictionaryArray.from_arrays(from_numpy(codes), dictionary, safe=False)
+def _write(file: BinaryIO, content: bytes) -> None:
+    file.write(len(content).to_bytes(4, "little"))
+    file.write(content)
 
 
-def _from_arrow(array: pa.Array) -> Values:
-    if not isinstance(array, pa.DictionaryArray):
-        return to_numpy(array, np.float64)
-    labels, hashes = array.dictionary.field(0), array.dictionary.field(1)
-    return Text(to_numpy(array.indices, np.int32), labels, to_numpy(hashes, np.uint64))
+def _read(file: BinaryIO) -> bytes:
+    return file.read(int.from_bytes(file.read(4), "little"))
