@@ -44,7 +44,9 @@ class Project:
         self.run(
             "git for-each-ref --format='delete %(refname)' refs/testonce | git update-ref --stdin"
         )
-        self.run("mkdir -p .dvc/cache && find .dvc/cache -type f -newer .git/made -delete")
+        self.run(
+            "rm -rf .dvc/cache/runs && mkdir -p .dvc/cache && find .dvc/cache -type f -newer .git/made -delete"
+        )
         return self.run("dvc repro")
 
     def after_lambda(self) -> Cost:

@@ -106,7 +106,13 @@ class Ledger:
         """
         self._private.mkdir(exist_ok=True)
         with closing(sqlite3.connect(self._private / "lock", LOCK_SECONDS)) as lock:
-            lock.execute("BEGIN EXCLUSIVE")
+            try:
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.Error as error:
+                raise UserError(
+                    f"the ledger in {self._common} cannot be locked: {error}.",
+                    "check that the disk has space and can be written, and that no other run is stuck.",
+                ) from error
             for stale in (self._common / self.refs).rglob("*.lock"):
                 stale.unlink(missing_ok=True)
             self.read()

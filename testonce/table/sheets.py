@@ -23,7 +23,9 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
                     f"data.sheet is {quote(data.sheet)}, but its sheets are {listed(book.sheet_names)}."
                 )
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in names
             }
     except CalamineError as error:

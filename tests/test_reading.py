@@ -1,0 +1,272 @@
+"""Tables as people save them."""
+
+import csv
+import gzip
+import hashlib
+import io
+import re
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import testonce
+from testonce.base import paths
+from testonce.base.errors import UserError
+from testonce.table import delimited, download, packing
+from tests.support import scratch, table
+
+FRAME = table(120, messy=True)
+CLEAN = FRAME.to_csv(index=False)
+STABLE = {"split.method": "stable", "split.key": ["a", "b", "c", "colour", "born"]}
+HEADER, _, BODY = CLEAN.partition("\n")
+
+
+def saved(**options):
+    return FRAME.to_csv(index=False, **options)
+
+
+def binary(method, frame=FRAME, **options):
+    buffer = io.BytesIO()
+    getattr(frame, method)(buffer, index=False, **options)
+    return buffer.getvalue()
+
+
+FORMS = {
+    "semicolons.csv": saved(sep=";"),
+    "tabs.tsv": saved(sep="\t"),
+    "decimal commas.csv": saved(sep=";", decimal=","),
+    "quoted decimal commas.csv": saved(decimal=","),
+    "quotes.csv": saved(quoting=csv.QUOTE_ALL),
+    "spaced quotes.csv": saved(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "mark.csv": "\ufeff" + CLEAN,
+    "windows.CSV": CLEAN.replace("\n", "\r\n"),
+    "old mac.csv": CLEAN.replace("\n", "\r"),
+    "no last line end.csv": CLEAN.strip(),
+    "spaces.csv": CLEAN.replace(",", " , "),
+    "capitals.csv": HEADER.upper() + "\n" + BODY.replace("red", "RED", 5),
+    "reversed.csv": FRAME.iloc[:, ::-1].to_csv(index=False),
+    "empty rows.csv": CLEAN.replace("\n", "\n\n,,,,,\n  \n", 3) + "\n\n",
+    "empty columns.csv": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "commas after rows.csv": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "title.csv": "Results, 2026\n\n" + CLEAN,
+    "padded title.csv": "Results,,,,,\n,,,,,\n" + CLEAN,
+    "tokens.csv": saved(na_rep="NA"),
+    **{f"dates {at}.csv": saved(date_format=each) for at, each in enumerate(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"])},
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "packed.tsv.gz": gzip.compress(saved(sep="\t").encode()),
+    "table.parquet": binary("to_parquet"),
+    "table.xlsx": binary("to_excel", startrow=2, startcol=1),
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return scratch(tmp_path_factory.mktemp("clean"), CLEAN, STABLE).stages()
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_same_test_hash_and_metrics(lab, clean, name):
+    found = lab(FORMS[name], STABLE, name=name).stages()
+    assert found.parts.digests == clean.parts.digests
+    assert found.metrics("validation") == clean.metrics("validation")
+
+
+def read(lab, text, settings=None, name="table.csv"):
+    project = lab(text, settings, name=name).stages("fetch")
+    (project / paths.TABLE).rename(project / paths.TRAIN)
+    return testonce.load_rows("train", project.path)
+
+
+def test_values_are_those_that_pandas_reads(lab):
+    pd.testing.assert_frame_equal(read(lab, CLEAN), FRAME, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "expected"),
+    [
+        (['"1,234.5"', "7"], {}, [1234.5, 7]),
+        (['"1.234,5"', "7"], {}, [1234.5, 7]),
+        (['"1,234"', "7"], {"data.decimal": ","}, [1.234, 7]),
+        (["$5", "-$2.50", "12%"], {}, [5, -2.5, 0.12]),
+        (["007", "12"], {}, ["007", "12"]),
+        (
+            ["12345678901234567890", "12345678901234567891"],
+            {},
+            ["12345678901234567890", "12345678901234567891"],
+        ),
+        (["None", "NA", "a"], {}, ["None", None, "a"]),
+        (["NA", "ZA"], {"data.missing": []}, ["NA", "ZA"]),
+        (["-999.0", "3"], {"data.missing": [-999]}, [None, 3]),
+        (["TRUE", "false"], {}, [True, False]),
+        (["1", "2", "3+"], {"data.categorical": ["x"]}, ["1", "2", "3+"]),
+        (['5" pipe', '"a\n""b"""'], {}, ['5" pipe', 'a\n"b"']),
+        (["01/02/2024"], {"data.date_format": "%d/%m/%Y"}, [pd.Timestamp("2024-02-01")]),
+    ],
+)
+def test_cells(lab, cells, settings, expected):
+    found = read(lab, "x,y\n" + "".join(f"{cell},1\n" for cell in cells), settings).x
+    assert [None if pd.isna(each) else each for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "x,y\n1,1\n\n2,2\nabout 3,3\n",
+            'row 5: column "x" holds numbers, but here it is "about 3"',
+        ),
+        ("x,y\n1,1\n2,inf\n", 'row 3: column "y" holds inf'),
+        ("x,y\n1,a\n2,b\n", "set data.task to classification"),
+        ("x,y\n01/02/2024,1\n03/04/2024,2\n", "set data.date_format"),
+        ("x,y\n30/01/2024,1\n31/02/2024,2\n15/03/2024,2\n", 'row 3: column "x" holds dates'),
+        ('x,y\n"1,234",1\n', "set data.decimal"),
+        ("x,y\n1,1\n2,2\n3\n4,4\n", "row 4: it has 1 cells"),
+        ('x,y\na,1\n"b,2\nc,3\n', "row 3: a quote is never closed"),
+        ("x,y\na,1\nb,2\nTotal,3\n", "holds totals"),
+        ("x,X,y\n1,2,3\n", '2 columns are called "x"'),
+        ("x,y\n", "it has no rows"),
+        ("x,y\n1,\n", 'no row has a value in "y"'),
+        ("\n \n", "it is empty"),
+        ("1,2\n3,4\n", "column_1 to column_2"),
+        ("x,y\né,1\n".encode("cp1252"), "data.encoding"),
+        ("x,y\na,1\n".encode("utf-16"), "data.encoding"),
+        (",".join(f"x{at}" for at in range(25_000)) + ",y\n", "the limit is 25,000"),
+    ],
+    ids=lambda each: repr(each)[:30],
+)
+def test_a_fault_is_named(lab, content, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        lab(content).stages("fetch")
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.csv.gz"])
+def test_a_file_that_is_not_what_its_name_says(lab, name):
+    with pytest.raises(UserError, match=name):
+        lab(CLEAN, name=name).stages("fetch")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_named_encoding_is_read(lab, encoding):
+    assert read(lab, "é,y\nç,1\n".encode(encoding), {"data.encoding": encoding})["é"][0] == "ç"
+
+
+def test_a_stray_word_in_the_millionth_row_is_named(lab):
+    with pytest.raises(UserError, match=r'row 1000001: .* "oops"'):
+        lab("x,y\n" + "1.5,2.5\n" * 999_999 + "oops,1\n").stages("fetch")
+
+
+def test_a_column_that_starts_empty_may_hold_text(lab):
+    assert read(lab, "x,y\n" + ",1\n" * 200_000 + "late,1\n").x.iloc[-1] == "late"
+
+
+def test_rows_without_a_target_are_counted(lab, capsys):
+    assert len(read(lab, "x,y\n1,1\n2,\n,\n3,NA\n")) == 1
+    assert "left out 2 rows without a target" in capsys.readouterr().out
+
+
+def test_a_file_without_a_header(lab):
+    text = "|a stray line\n39, State-gov, 1\n50, ?, 0\n"
+    assert list(read(lab, text, {"data.target": "column_3"}).column_1) == [39, 50]
+    assert list(read(lab, text, {"data.header": ["age", "job", "y"]}).job.isna()) == [False, True]
+
+
+def test_two_sheets_that_fit_are_not_guessed_between(lab):
+    buffer = io.BytesIO()
+    with pd.ExcelWriter(buffer) as book:
+        FRAME.to_excel(book, sheet_name="old", index=False)
+        FRAME[:7].to_excel(book, sheet_name="new", index=False)
+    with pytest.raises(UserError, match=r"data\.sheet"):
+        read(lab, buffer.getvalue(), name="a.xlsx")
+    assert len(read(lab, buffer.getvalue(), {"data.sheet": "New"}, name="a.xlsx")) == 7
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_quoted_line_ends_survive_being_cut_into_blocks(lab, monkeypatch, line_end):
+    random = np.random.default_rng(0)
+    texts = [
+        "x" + "".join(random.choice(list('a,"\n'), random.integers(40))) + "x"
+        for _ in range(12_000)
+    ]
+    frame = pd.DataFrame({"x": texts, "y": np.arange(len(texts)) + 0.5})
+    monkeypatch.setattr(delimited, "BLOCK", 4099)
+    found = read(lab, frame.to_csv(index=False, lineterminator=line_end))
+    assert list(found.x) == texts and list(found.y) == list(frame.y)
+
+
+@given(
+    st.lists(st.floats(-1e12, 1e12) | st.just(np.nan), min_size=1, max_size=40), st.integers(0, 20)
+)
+def test_packing_keeps_every_bit(numbers, decimals):
+    values = np.array([round(each, decimals) for each in numbers]) + 0.0
+    assert packing.unpack(packing.pack(values)).tobytes() == values.tobytes()
+
+
+def test_packing_finds_the_decimals_that_only_a_late_row_has():
+    values = np.append(np.arange(100.0), [np.nan, 0.125])
+    packed = packing.pack(values)
+    assert packed.values.nbytes == 4 * len(values)
+    np.testing.assert_array_equal(packing.unpack(packed), values)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Answers as its `script` says, and after that with the table."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            answer = self.server.script.pop(0) if self.server.script else 200
+            if answer == "silence":
+                return time.sleep(0.6)
+            self.send_response(answer if isinstance(answer, int) else 200)
+            self.send_header("Content-Length", str(len(CLEAN)))
+            self.end_headers()
+            self.wfile.write(CLEAN.encode()[: 100 if answer == "half" else None])
+
+        def do_HEAD(self):
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(CLEAN)))
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setattr(download, "PAUSES", (0, 0))
+    monkeypatch.setattr(download, "TIMEOUT", 0.4)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as found:
+        found.script, found.url = [], f"http://127.0.0.1:{found.server_port}/table.csv"
+        threading.Thread(target=found.serve_forever, args=(0.01,), daemon=True).start()
+        yield found
+        found.shutdown()
+
+
+@pytest.mark.parametrize("script", [[], [503, "half"], ["silence"]])
+def test_a_download_is_tried_again(lab, server, script):
+    server.script += script
+    checksum = hashlib.sha256(CLEAN.encode()).hexdigest()
+    assert len(read(lab, "", {"data.source": server.url, "data.sha256": checksum})) == len(FRAME)
+
+
+@pytest.mark.parametrize(
+    ("script", "settings", "message"),
+    [
+        ([404], {}, "answered 404"),
+        (["half"] * 3, {}, "could not be downloaded"),
+        ([], {"data.sha256": "a" * 64}, "SHA-256"),
+    ],
+)
+def test_a_bad_download_is_refused(lab, server, script, settings, message):
+    server.script += script
+    with pytest.raises(UserError, match=message):
+        lab("", {"data.source": server.url} | settings).stages("fetch")
+
+
+def test_a_url_works_under_dvc(ready, server):
+    ready.set({"data.source": server.url}).run("dvc repro evaluate")
+    assert sum(ready.parts.rows.values()) == len(FRAME)
