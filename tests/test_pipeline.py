@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import shutil
+from functools import cache
 
 import pytest
 
@@ -76,13 +77,16 @@ def test_runs_from_scratch_are_identical_and_changes_rerun_only_what_they_must(c
     assert "Residuals" in (clone / "plots.json").read_text()
 
 
+@cache
+def imports_in(path):
+    return [
+        node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
+    ]
+
+
 def imported(path, seen):
-    for node in ast.walk(ast.parse(path.read_text())):
-        names = (
-            [f"{node.module}.{each.name}" for each in node.names] + [node.module]
-            if isinstance(node, ast.ImportFrom)
-            else []
-        )
+    for node in imports_in(path):
+        names = [f"{node.module}.{each.name}" for each in node.names] + [node.module]
         for name in names:
             file = ROOT / f"{name.replace('.', '/')}.py"
             if name.startswith("testonce") and file.exists() and file not in seen:

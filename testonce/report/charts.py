@@ -70,16 +70,21 @@ def styled() -> Iterator[None]:
         yield
 
 
+def _spread_out(axes: Axes, errors: Array) -> None:
+    """A log scale, where the largest error would flatten the rest."""
+    if np.nanmax(errors) > 20 * np.nanmin(errors) > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+
+
 def losses(history: History) -> Iterator[Chart]:
     axes = _axes("epoch", "loss")
     for curve, colour in ((history.train, BLUE), (history.validation, ORANGE)):
         axes.plot(np.arange(1, len(curve) + 1), curve, color=colour)
     axes.axvline(history.best, color=GREY, linestyle="--")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if max(history.train) > 8 * min(history.train) > 0:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
+    _spread_out(axes, np.array(history.train))
     legend = [("train", BLUE), ("validation", ORANGE)]
     yield Chart(
         "Loss per epoch",
@@ -193,12 +198,8 @@ def sweep(results: Results) -> Iterator[Chart]:
         elif min(places) > 0 and max(places) >= 50 * min(places):
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
-        if (
-            results.metric not in HIGHER_IS_BETTER
-            and np.nanmax(values) > 20 * np.nanmin(values) > 0
-        ):
-            axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:g}")
+        if results.metric not in HIGHER_IS_BETTER:
+            _spread_out(axes, values)
         note = f"Scored by {results.method}, with 95% intervals."
         yield Chart(
             f"The last sweep of {key}", note, _svg(axes), [("train", BLUE), ("validation", ORANGE)]

@@ -47,10 +47,10 @@ class Side(NamedTuple):
 
 
 def workspace(project: Path) -> Side:
-    params, read = settings.load(project), _reader(project)
+    params, read = settings.load(project), reader(project)
     detail: Detail | str
     if dvc.ran_as_set(project, _STAGES, _OUTPUTS):
-        detail = _detail(read, read)
+        detail = detail_of(read, read)
     elif "://" in params.data.source or (project / params.data.source).exists():
         detail = (
             "the pipeline has not been run on these params here (`dvc repro evaluate` does that)"
@@ -110,7 +110,7 @@ def committed(project: Path, name: str, commit: str, with_detail: bool) -> Side 
     return Side(name, params, metrics, detail)
 
 
-def _reader(folder: Path) -> Read:
+def reader(folder: Path) -> Read:
     return lambda path: (folder / path).read_bytes()
 
 
@@ -122,7 +122,7 @@ def _metrics(read: Read) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _detail(from_git: Read, from_dvc: Read) -> Detail:
+def detail_of(from_git: Read, from_dvc: Read) -> Detail:
     evaluation = files.from_json(from_dvc(paths.EVALUATION), Evaluation, paths.EVALUATION)
     findings = [
         *files.from_json(from_dvc(paths.AUDIT), Audit, paths.AUDIT).findings,
@@ -142,7 +142,7 @@ def _fetched(project: Path, commit: str, read: Read, params: Params) -> Detail:
     stored = DVCFileSystem(str(project), rev=commit)
     # A remote fails in the words of its own storage library, and the answer is always to rebuild.
     with suppress(Exception):
-        return _detail(read, lambda path: stored.read_bytes(path.as_posix()))
+        return detail_of(read, lambda path: stored.read_bytes(path.as_posix()))
 
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -160,7 +160,7 @@ def _fetched(project: Path, commit: str, read: Read, params: Params) -> Detail:
             dvc.dvc(folder, "repro", "evaluate")
         except UserError as error:
             raise UserError(f"it could not be rebuilt: {error.message}") from None
-        return _detail(_reader(folder), _reader(folder))
+        return detail_of(reader(folder), reader(folder))
 
 
 def _source(project: Path, folder: Path, source: str, stored: Any) -> Path:

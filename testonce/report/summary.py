@@ -100,7 +100,7 @@ def _changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Change]:
 
 def _shown(value: Any) -> str:
     if isinstance(value, float):
-        return figure(value, 5)
+        return figure(value, 4)
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 

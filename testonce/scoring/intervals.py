@@ -1,7 +1,6 @@
 """An estimate that can give its interval at any level, long after the rows are gone."""
 
 import math
-from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -48,6 +47,8 @@ def quantile(share: float, degrees: int | None) -> float:
     With t = √degrees · tan θ the density of θ is proportional to cos θ to the power degrees - 1.
     """
     if degrees is None:
+        from statistics import NormalDist
+
         return NormalDist().inv_cdf(share)
     angles = np.linspace(0, min(math.pi / 2, 9 / math.sqrt(degrees)), 8001)
     mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (degrees - 1))

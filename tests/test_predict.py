@@ -1,0 +1,114 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import testonce
+from tests import oracle
+from tests.support import table
+
+FRAME = table(classes=3, messy=True, parts=True).assign(id=[f"{at:04}" for at in range(300)])
+
+
+@pytest.fixture
+def project(lab):
+    return lab(FRAME, {"split.key": ["id"], "data.drop": ["id"]}).stages()
+
+
+def predict(project, frame, **options):
+    frame.to_csv(project / "new.csv", index=False, **options)
+    return pd.read_csv(
+        io.StringIO(project.run("testonce predict new.csv 2> log")), dtype={"id": str}
+    )
+
+
+def test_the_command_and_python_agree_with_scikit_learn(project):
+    plain = FRAME.drop(columns="id")
+    expected = oracle.predicted(plain[plain.part == "train"], plain, project.params).T
+    new = (
+        FRAME.drop(columns=["y", "part"])
+        .iloc[::-1, ::-1]
+        .assign(extra="x")
+        .rename(columns=str.upper)
+        .rename(columns={"ID": "id"})
+    )
+    found, model = (
+        predict(project, new, sep=";", decimal=",", date_format="%d/%m/%Y"),
+        testonce.load_model(project.path),
+    )
+    assert list(found) == ["id", "prediction", *(f"probability_class {at}" for at in range(3))]
+    assert list(found.id) == list(new.id)
+    np.testing.assert_allclose(found.iloc[::-1, 2:], expected, atol=1e-6)
+    np.testing.assert_allclose(model.predict_proba(FRAME), expected, atol=1e-6)
+    assert list(model.predict(new)) == list(found.prediction) and model.predict(new).index.equals(
+        new.index
+    )
+    assert len(model.predict(FRAME[:0])) == 0
+
+
+def test_a_new_category_is_other_and_is_counted(project):
+    found = predict(project, FRAME.iloc[[0, 0]].assign(colour=["pink", "teal"]))
+    assert found.iloc[0].equals(found.iloc[1])
+    assert '2 rows had a value in "colour"' in (project / "log").read_text()
+
+
+def test_a_first_blank_gets_the_training_mean(project):
+    model, mean = testonce.load_model(project.path), FRAME.a[FRAME.part == "train"].mean()
+    expected = model.predict_proba(FRAME[:1].assign(a=mean))
+    for blank in (np.nan, None, "", pd.array([None], "Int64")):
+        np.testing.assert_allclose(model.predict_proba(FRAME[:1].assign(a=blank)), expected)
+    assert (
+        len(predict(project, FRAME[:2].assign(a=None, b=None, c=None, colour=None, born=None))) == 2
+    )
+
+
+def test_faults_are_named_and_lose_nothing(project):
+    with pytest.raises(testonce.UserError, match='needs the column "b"'):
+        testonce.load_model(project.path).predict(FRAME.drop(columns="b"))
+    FRAME.assign(a=FRAME.a.where(FRAME.index != 8, "many")).to_csv(project / "new.csv", index=False)
+    (project / "out.csv").write_text("earlier")
+    assert 'row 10: column "a"' in project.run("testonce predict new.csv -o out.csv", ok=False)
+    assert (project / "out.csv").read_text() == "earlier"
+    assert "is the input" in project.run("testonce predict new.csv -o new.csv", ok=False)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [-1, 2.5], [False, True], ["None", "-"]])
+def test_predictions_are_in_the_targets_own_labels(lab, labels):
+    frame = table(classes=2).assign(
+        y=lambda each: each.y.map({"class 0": labels[0], "class 1": labels[1]})
+    )
+    project = lab(frame, {"data.task": "classification"}).stages()
+    assert (testonce.load_model(project.path).predict(frame) == frame.y).mean() > 0.75
+    found = pd.read_csv(
+        io.StringIO(project.run("testonce predict table.csv")), keep_default_na=False
+    )
+    assert (found.prediction == frame.y).mean() > 0.75
+
+
+def test_formulas_stay_text_in_csv(project):
+    ids = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "-5", "-"]
+    assert (
+        list(predict(project, FRAME[:6].assign(id=ids)).id)
+        == [f"'{each}" for each in ids[:4]] + ids[4:]
+    )
+    project.run("testonce predict new.csv -o out.parquet")
+    assert list(pd.read_parquet(project / "out.parquet").id) == ids
+
+
+def test_a_file_without_a_header_like_the_training_table(lab):
+    frame = table()
+    project = lab(frame.to_csv(index=False, header=False), {"data.target": "column_4"}).stages()
+    whole, less = (
+        predict(project, each, header=False) for each in (frame, frame.drop(columns="y"))
+    )
+    assert whole.equals(less) and whole.prediction.corr(frame.y) > 0.8
+
+
+def test_rows_are_handed_out_but_never_the_test_rows(project):
+    expected = FRAME[FRAME.part == "validation"].reset_index(drop=True)
+    pd.testing.assert_frame_equal(
+        testonce.load_rows("validation", project.path), expected, check_dtype=False
+    )
+    with pytest.raises(testonce.UserError, match="not handed out"):
+        testonce.load_rows("test", project.path)
