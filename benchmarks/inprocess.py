@@ -50,7 +50,7 @@ def _race(
 
 
 class _Selection:
-    """Both sides get the same folds. Each returns the loss of each lambda, pooled over the folds."""
+    """Both sides get the same folds. Each returns each lambda's loss, pooled over the folds."""
 
     def __init__(self, parts: Parts, lambdas: Sequence[float], **settings: Any) -> None:
         self.params = changed(

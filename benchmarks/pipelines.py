@@ -64,7 +64,7 @@ def shapes(scratch: Path, public: Path | None, rounds: int) -> None:
         made(200_000, 2, 30),
         made(80_000, 110, 7, 5, gaps=0.03),
     ]
-    for table in [tables.adult(public, scratch)] + found if public else found:
+    for table in [tables.adult(public, scratch), *found] if public else found:
         _compare(table.name, Ours(scratch, table), [Peer(scratch, table)], rounds)
 
 
@@ -90,7 +90,8 @@ def growth(scratch: Path, public: Path | None, rounds: int) -> None:
             ours.run("git commit -qam method --allow-empty")
             [cost] = in_turns(rounds if method == "stable" else 1, ours.cold)
             print(
-                f"| {rows:,} | {ours.table.path.stat().st_size / 1e6:,.0f} MB | {method} | {cost} |",
+                f"| {rows:,} | {ours.table.path.stat().st_size / 1e6:,.0f} MB | {method} | {cost} "
+                "|",
                 flush=True,
             )
         ours.remove()

@@ -39,13 +39,15 @@ class Project:
     def cold(self) -> Cost:
         """With no output, run cache or receipt left from before. The source stays in the cache."""
         self.run(
-            "git reset -q --hard && git clean -fdxq -e .dvc/cache -e '*.csv' -e '*.parquet' -e __pycache__"
+            "git reset -q --hard && git clean -fdxq -e .dvc/cache -e '*.csv' -e '*.parquet' -e "
+            "__pycache__"
         )
         self.run(
             "git for-each-ref --format='delete %(refname)' refs/testonce | git update-ref --stdin"
         )
         self.run(
-            "rm -rf .dvc/cache/runs && mkdir -p .dvc/cache && find .dvc/cache -type f -newer .git/made -delete"
+            "rm -rf .dvc/cache/runs && mkdir -p .dvc/cache && find .dvc/cache -type f -newer "
+            ".git/made -delete"
         )
         return self.run("dvc repro")
 
@@ -107,9 +109,10 @@ class Peer(Project):
             "".join(f"{key}: {value}\n" for key, value in settings.items())
         )
         (self.folder / ".gitignore").write_text("*.arrow\n*.joblib\n" + table.path.name + "\n")
-        config = "[core]\n analytics = false\n check_update = false\n[cache]\n type = reflink,hardlink,copy\n"
+        config = (ROOT / ".dvc/config").read_text() + "[cache]\n type = reflink,hardlink,copy\n"
         return self.run(
-            f"git init -q && DVC_NO_ANALYTICS=1 dvc init -q && echo '{config}' > .dvc/config && cp {shlex.quote(str(table.path))} ."
+            f"git init -q && DVC_NO_ANALYTICS=1 dvc init -q && echo '{config}' > .dvc/config && "
+            f"cp {shlex.quote(str(table.path))} ."
             f" && dvc add -q {table.path.name} && git add -A && git commit -qm start"
         )
 

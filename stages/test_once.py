@@ -9,6 +9,11 @@ def main(params: Params) -> None:
     if seal.in_experiment():
         seal.seal()
         print("the test set stays sealed in an experiment; `dvc repro` scores it.")
+        if seal.has_moved_test_rows():
+            print(
+                "note: this experiment has other test rows than the last commit, "
+                "and may have trained on those; do not tune by it."
+            )
     else:
         from testonce.guard.testing import score_once  # an experiment does not wait for numpy
 

@@ -34,8 +34,12 @@ class Project:
         """A shell line's output. It must succeed, or with ok=False fail without a traceback."""
         done = subprocess.run(
             ["bash", "-eo", "pipefail", "-c", line],
-            cwd=self.path, env=os.environ | env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-        )  # fmt: skip
+            cwd=self.path,
+            env=os.environ | env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
         assert ok is None or (done.returncode == 0) == ok, f"{line}\n{done.stdout}"
         assert "Traceback" not in done.stdout, done.stdout
         return done.stdout

@@ -1,4 +1,4 @@
-"""The examples and the README, through the real pipeline. The figures are those of Qiu's chapter 2."""
+"""The examples and the README, through the real pipeline. The figures are from Qiu, chapter 2."""
 
 import re
 

@@ -1,7 +1,6 @@
 """The guard with real git and DVC. Reads of the test rows are counted from outside."""
 
 import json
-import os
 import shutil
 import subprocess
 import time
@@ -19,6 +18,7 @@ STAGE = "python -m stages.test_once"
 
 def scored(project, settings=None):
     """Without DVC, which is slow and has no say in what the stage then does."""
+    (project / paths.LOCK).unlink(missing_ok=True)
     project.set(settings or {}).stages().run(STAGE)
     return project.metrics("test")
 
@@ -37,8 +37,10 @@ def opened(ready):
         "git add -A && git commit -m scored && git switch -c old HEAD~1 && dvc gc -wf",
         "rm -r dvc.lock .dvc/cache",
         "rm -r metrics",
-        "rm metrics/test.json && git for-each-ref --format='delete %(refname)' refs/testonce | git update-ref --stdin",
-        "sed -i 's/lambda: 0.01/lambda: 1.0e-2/; s/  # .*//' params.yaml && echo '# note' >> stages/test_once.py",
+        "rm metrics/test.json && git for-each-ref --format='delete %(refname)' refs/testonce | "
+        "git update-ref --stdin",
+        "sed -i 's/lambda: 0.01/lambda: 1.0e-2/; s/  # .*//' params.yaml && echo '# note' >> "
+        "stages/test_once.py",
         "sed -i 's/python -m stages.test_once/python -u -m stages.test_once/' dvc.yaml",
     ],
 )
@@ -139,6 +141,30 @@ def test_what_can_fail_without_the_rows_fails_before_the_claim(ready):
     assert (ready.run("testonce ledger --json").strip(), reads()) == ("[]", 0)
 
 
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "git checkout -q .",
+        "git checkout -q . && dvc checkout && sed -i 's/drop: ../drop: [a]/' params.yaml",
+    ],
+)
+def test_run_alone_it_scores_no_model_but_todays(ready, mistake):
+    ready.set({"features.degree": 2}).run(f"dvc repro evaluate && {mistake}")
+    assert ("today's params" in ready.run(STAGE, ok=False), reads()) == (True, 0)
+
+
+def test_a_new_name_for_the_target_is_no_fresh_start(ready):
+    scored(ready)
+    table().rename(columns={"y": "price"}).to_csv(ready / "data/rows.csv", index=False)
+    assert scored(ready, {"data.target": "price"})["looks"] == 2
+    assert scored(ready, {"split.seed": 1})["looks"] == 3
+    assert scored(ready, {"data.target": "c"})["looks"] == 1
+
+
+def test_an_experiment_on_other_test_rows_says_so(ready):
+    assert "do not tune by it" in ready.run("dvc exp run --temp -S split.seed=1")
+
+
 def test_killed_at_any_step_the_next_run_finishes(ready, tmp_path):
     expected, states = scored(ready.copy(tmp_path / "twin")), set()
     for step in range(1, 100):
@@ -211,11 +237,11 @@ def test_a_remote_that_takes_no_claim_opens_nothing(ready, tmp_path, monkeypatch
     assert time.monotonic() - began < 25
 
     hook.unlink()
-    os.rename(tmp_path / "remote.git", tmp_path / "away")
+    (tmp_path / "remote.git").rename(tmp_path / "away")
     assert "stays closed" in one.run(STAGE, ok=False)
     assert (one.run("testonce ledger --json").strip(), reads()) == ("[]", 0)
 
-    os.rename(tmp_path / "away", tmp_path / "remote.git")
+    (tmp_path / "away").rename(tmp_path / "remote.git")
     score = scored(one)
     shutil.rmtree(tmp_path / "remote.git")
     (one / paths.TEST_METRICS).unlink()
@@ -237,9 +263,10 @@ def test_projects_in_subfolders_keep_their_own_ledgers(tmp_path):
     top = Project(tmp_path)
     table().to_csv(tmp_path / "rows.csv", index=False)
     top.run("git init -q")
-    for name in ("one", "deep/tw ö"):
+    for name in ("one", "deep/t w o"):
         top.run(
-            f"testonce init '{name}' --data rows.csv --target y && cd '{name}' && dvc repro && testonce check"
+            f"testonce init '{name}' --data rows.csv --target y && cd '{name}' && dvc repro && "
+            "testonce check"
         )
         assert Project(tmp_path / name).metrics("test")["looks"] == 1
     deep = Project(tmp_path / name)
@@ -251,15 +278,35 @@ def test_projects_in_subfolders_keep_their_own_ledgers(tmp_path):
 @pytest.mark.parametrize(
     ("mistake", "message", "way_out"),
     [
-        ("sed -i 's/\"rmse\": /\"rmse\": -/' metrics/test.json", "does not show the score", "dvc repro -f -s test_once"),
-        ("sed -i 's/lambda: 0.01/lambda: 3/' params.yaml && dvc repro evaluate && dvc commit -f", "no receipt records", "dvc exp run -f -s test_once"),
+        (
+            'sed -i \'s/"rmse": /"rmse": -/\' metrics/test.json',
+            "does not show the score",
+            "dvc repro -f -s test_once",
+        ),
+        (
+            "sed -i 's/lambda: 0.01/lambda: 3/' params.yaml && dvc repro evaluate && dvc commit -f",
+            "no receipt records",
+            "dvc exp run -f",
+        ),
         ("dvc exp run -f -s test_once", "is sealed, but", "dvc repro"),
-        ("git rm -q metrics/receipts/* && git commit -qm gone && rm -r .git/refs/testonce", "was deleted", "testonce ledger --restore"),
-        ("sed -i 's/Tester/Nobody/' metrics/receipts/*", "was edited", "testonce ledger --restore && grep -q Nobody metrics/receipts/*.edited*"),
-        ("sed -i 's/version: 1/version: 2/' params.yaml && dvc repro && git checkout .", "the ledger has 2", "dvc repro -f -s test_once"),
+        (
+            "git rm -q metrics/receipts/* && git commit -qm gone && rm -r .git/refs/testonce",
+            "was deleted",
+            "testonce ledger --restore",
+        ),
+        (
+            "sed -i 's/Tester/Nobody/' metrics/receipts/*",
+            "was edited",
+            "testonce ledger --restore && grep -q Nobody metrics/receipts/*.edited*",
+        ),
+        (
+            "sed -i 's/version: 1/version: 2/' params.yaml && dvc repro && git checkout .",
+            "the ledger has 2",
+            "dvc repro -f -s test_once",
+        ),
     ],
     ids=["edited score", "stale score", "sealed", "deleted receipt", "edited receipt", "old looks"],
-)  # fmt: skip
+)
 def test_check_fails_and_its_way_out_works(opened, mistake, message, way_out):
     opened.commit().run(mistake)
     before, complaint = reads(), opened.run("testonce check", ok=False)

@@ -16,10 +16,11 @@ from testonce.guard import seal
 from testonce.guard.fingerprint import Fingerprint
 from testonce.guard.ledger import Ledger
 from testonce.guard.opening import Guard, read_metrics
-from testonce.guard.receipt import Result
+from testonce.guard.receipt import Result, Target
 from testonce.guard.rule import Refusal
 from testonce.scoring.intervals import Estimate
 from testonce.scoring.score import Score
+from testonce.split.record import Parts
 from tests.support import Project
 
 
@@ -58,7 +59,12 @@ class Histories(RuleBasedStateMachine):
     def repro(self, forced, crash):
         strength, test_hash, code = self.state
         model = Fingerprint([strength + len(code)], 1e-6, "train", code, "")
-        guard = Guard(self.project.path, changed(Params(), {"lambda": strength}), test_hash, model)
+        guard = Guard(
+            self.project.path,
+            changed(Params(), {"lambda": strength}),
+            Parts({}, {"test": test_hash}, test_hash, []),
+            model,
+        )
 
         def score():
             if crash:
@@ -77,12 +83,16 @@ class Histories(RuleBasedStateMachine):
             )
             assert found["looks"] >= len(self.completed)
 
-    @rule(line=st.sampled_from([
-        "git add -A && git commit -q --allow-empty -m step",
-        "git reset -q --hard $(git rev-list --max-parents=0 HEAD) && git clean -fdxq",
-        "git stash -uq",
-        "rm -rf metrics",
-    ]))  # fmt: skip
+    @rule(
+        line=st.sampled_from(
+            [
+                "git add -A && git commit -q --allow-empty -m step",
+                "git reset -q --hard $(git rev-list --max-parents=0 HEAD) && git clean -fdxq",
+                "git stash -uq",
+                "rm -rf metrics",
+            ]
+        )
+    )
     def git(self, line):
         self.project.run(line)
 
@@ -92,8 +102,8 @@ class Histories(RuleBasedStateMachine):
         results = Counter(each.pair for each in ledger.openings if each.result)
         assert set(results.values()) | set(self.completed.values()) <= {1}
         assert len(results) == len(self.completed)
-        assert ledger.looks("medhouseval") >= self.looks
-        self.looks = ledger.looks("medhouseval")
+        assert ledger.looks(Target("medhouseval")) >= self.looks
+        self.looks = ledger.looks(Target("medhouseval"))
 
 
 TestHistories = Histories.TestCase

@@ -45,7 +45,8 @@ def test_the_rows_go_to_dvc_and_never_to_git(home):
     assert (project.params.data.drop, project.params.split.key) == (("name",), ("name",))
 
     project.run(
-        "cp data/*.csv data/other.csv && dvc exp run --queue -S lambda=1 && dvc exp run --run-all && dvc exp run"
+        "cp data/*.csv data/other.csv && dvc exp run --queue -S lambda=1 && dvc exp run --run-all "
+        "&& dvc exp run"
     )
     assert project.run("dvc exp list --name-only").count("\n") == 2
     assert "secret" not in project.run(
@@ -62,7 +63,8 @@ def test_the_rows_go_to_dvc_and_never_to_git(home):
 
 def test_in_a_repository_it_commits_only_its_own_files(home):
     home.run(
-        "git init -q && echo mine > .gitignore && echo a > staged && git add staged && echo b > loose"
+        "git init -q && echo mine > .gitignore && echo a > staged && git add staged && echo b > "
+        "loose"
     )
     home.run("testonce init . --data 'my rows.csv' --target y && dvc repro fetch")
     assert home.params.data.source == "my rows.csv"
@@ -87,11 +89,19 @@ def test_in_a_repository_it_commits_only_its_own_files(home):
 )
 def test_a_failure_leaves_nothing_behind(home, line):
     home.run(
-        "git init -q && mkdir -p .git/hooks && printf '#!/bin/sh\\nexit 1' > .git/hooks/pre-commit && chmod +x .git/hooks/*"
+        "git init -q && mkdir -p .git/hooks && printf '#!/bin/sh\\nexit 1' > "
+        ".git/hooks/pre-commit && chmod +x .git/hooks/*"
     )
     before = listing(home.path), home.run("git status --porcelain")
     assert "error:" in home.run(f"testonce init {line}", ok=False)
     assert (listing(home.path), home.run("git status --porcelain")) == before
+
+
+def test_it_works_in_a_repository_that_ignores_data(home):
+    home.run("git init -q && printf 'data/\\n*.lock' > .gitignore")
+    assert "300 rows" in home.run(
+        "testonce init ml --data 'my rows.csv' --target y && cd ml && dvc repro fetch"
+    )
 
 
 def surveyed(tmp_path, frame, **given):
@@ -147,7 +157,8 @@ def test_an_installed_copy_makes_working_projects(clone, tmp_path, origin):
     """The new environment borrows this one's libraries, but not its testonce."""
     away, pip = (
         Project(tmp_path),
-        f"{sys.executable} -m pip -q --python venv/bin/python install --no-deps --no-index --no-build-isolation --ignore-installed",
+        f"{sys.executable} -m pip -q --python venv/bin/python install --no-deps --no-index "
+        "--no-build-isolation --ignore-installed",
     )
     away.run(f"{sys.executable} -m venv --without-pip venv")
     [packages] = tmp_path.glob("venv/lib/*/site-packages")
@@ -165,7 +176,8 @@ def test_an_installed_copy_makes_working_projects(clone, tmp_path, origin):
         .startswith("testonce @ " + {"wheel": "file://", "git": "git+file://"}[origin])
     )
     assert "testonce pin" in demo.run(
-        f"{activate} && sed -i 's/version .*/version 0.0.1/' requirements.txt && python -m stages.fetch",
+        f"{activate} && sed -i 's/version .*/version 0.0.1/' requirements.txt && python -m "
+        "stages.fetch",
         ok=False,
     )
     demo.run(f"{activate} && testonce pin && git diff --exit-code requirements.txt")

@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
@@ -25,11 +26,21 @@ KINDS = {
     "linear": {},
     "gradient": {"model.solver": "gradient"},
     "mlp": {"model.kind": "mlp"},
-    "plain nets": {"model.kind": "mlp", "model.bins": 0, "model.batch_norm": True, "model.ensemble": 2, "model.widths": [16]},
+    "plain nets": {
+        "model.kind": "mlp",
+        "model.bins": 0,
+        "model.batch_norm": True,
+        "model.ensemble": 2,
+        "model.widths": [16],
+    },
     "boosting": {"model.kind": "boosting"},
     "estimator": {"model.kind": "custom", "model.settings": {"n_estimators": 20}},
-    "module": {"model.kind": "custom", "model.path": "tests.test_models:net", "model.settings": {"width": 32}},
-}  # fmt: skip
+    "module": {
+        "model.kind": "custom",
+        "model.path": "tests.test_models:net",
+        "model.settings": {"width": 32},
+    },
+}
 
 
 def net(inputs, outputs, width):
@@ -66,7 +77,8 @@ def test_it_learns_and_is_stored_faithfully(lab, kind, classes):
         )
 
     job = job_of(project.set({"run.jobs": 2}))
-    [batch], fresh = job.watch, module_of(job.params.model.kind).fit(job).estimator
+    with chdir(project.path):
+        [batch], fresh = job.watch, module_of(job.params.model.kind).fit(job).estimator
     np.testing.assert_array_equal(project.model.estimator.predict(batch), fresh.predict(batch))
     np.testing.assert_allclose(
         fresh.predict(batch.take(slice(1))), fresh.predict(batch)[:, :1], atol=1e-5
@@ -81,7 +93,8 @@ def test_it_learns_and_is_stored_faithfully(lab, kind, classes):
 def test_the_bytes_are_the_same_in_another_process(lab, kind):
     project = lab(table(messy=True), KINDS[kind]).stages()
     project.run(
-        f"ln -s {ROOT}/stages stages && cp models/model.safetensors first && python -m stages.train && cmp first models/model.safetensors",
+        f"ln -s {ROOT}/stages stages && python -m stages.train && cp models/model.safetensors "
+        "first && python -m stages.train && cmp first models/model.safetensors",
         OMP_NUM_THREADS="1",
     )
     assert (project / "first").stat().st_size > 1000
@@ -197,15 +210,39 @@ NOISY = table(120).assign(y=lambda each: each.y + np.random.default_rng(1).norma
     ("verdict", "frame", "settings"),
     [
         ("healthy", table(1500), {"model.kind": "mlp"}),
-        ("overfitting", NOISY, {"model.kind": "mlp", "model.dropout": 0, "model.bins": 0, "train.learning_rate": 0.01, "train.patience": 200}),
-        ("underfitting", table(600), {"model.kind": "mlp", "train.learning_rate": 1e-7, "train.epochs": 10}),
-        ("unstable", table(300), {"model.kind": "mlp", "train.learning_rate": 0.15, "train.batch_size": 4, "train.epochs": 20, "train.patience": 100}),
+        (
+            "overfitting",
+            NOISY,
+            {
+                "model.kind": "mlp",
+                "model.dropout": 0,
+                "model.bins": 0,
+                "train.learning_rate": 0.01,
+                "train.patience": 200,
+            },
+        ),
+        (
+            "underfitting",
+            table(600),
+            {"model.kind": "mlp", "train.learning_rate": 1e-7, "train.epochs": 10},
+        ),
+        (
+            "unstable",
+            table(300),
+            {
+                "model.kind": "mlp",
+                "train.learning_rate": 0.1,
+                "train.batch_size": 16,
+                "train.epochs": 20,
+                "train.patience": 100,
+            },
+        ),
         ("healthy", table(600), {}),
         ("overfitting", NOISY, {"features.degree": 5, "lambda": 0}),
         ("underfitting", table(600), {"lambda": 1000}),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
-)  # fmt: skip
+)
 def test_each_diagnosis_comes_from_a_real_run(lab, verdict, frame, settings):
     assert lab(frame, settings).stages().evaluation.diagnosis.verdict == verdict
 
@@ -253,7 +290,8 @@ def test_editing_a_custom_model_reruns_training(ready):
     ready.set({"model.kind": "custom"}).run("dvc repro train")
     before = ready.metrics("train")["loss"]
     ready.run(
-        'sed -i \'s/"min_samples_leaf": 5/"min_samples_leaf": 40/\' custom/forest.py && dvc repro train'
+        'sed -i \'s/"min_samples_leaf": 5/"min_samples_leaf": '
+        "40/' custom/forest.py && dvc repro train"
     )
     assert ready.metrics("train")["loss"] > before
     assert (
@@ -263,3 +301,23 @@ def test_editing_a_custom_model_reruns_training(ready):
     assert "outside model.code" in ready.set({"model.path": "mine:build"}).run(
         "cp custom/forest.py mine.py && python -m stages.train", ok=False
     )
+
+
+def test_boosting_takes_a_column_that_only_the_watched_rows_have(lab):
+    frame = table().assign(t=np.arange(300) / 7, b=lambda each: each.b.where(each.index >= 216))
+    settings = {
+        "split.method": "time",
+        "split.column": "t",
+        "split.validation": 0,
+        "train.epochs": 5,
+    }
+    project = lab(frame, KINDS["boosting"] | settings).stages(
+        "fetch", "split", "fit_scaler", "train"
+    )
+    assert project.metrics("train")["r2"] > 0
+
+
+def test_a_model_that_predicts_nan_is_refused(lab, monkeypatch):
+    monkeypatch.setattr(RandomForestRegressor, "predict", lambda _, x: np.full(len(x), np.nan))
+    with pytest.raises(UserError, match="NaN"):
+        lab(table(), KINDS["estimator"]).stages()

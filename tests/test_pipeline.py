@@ -154,7 +154,9 @@ def test_a_full_disk_or_an_interrupt_in_any_stage_loses_nothing(ready, tmp_path)
         for path in (ready / folder).glob("*.*")
     }
     # Ctrl-C, as the first output is about to take its place.
-    interrupted = "import os, runpy, signal; os.replace = lambda *_: signal.raise_signal(signal.SIGINT); runpy.run_module"
+    interrupted = (
+        "import os, runpy; os.replace = lambda *_: os.kill(os.getpid(), 2); runpy.run_module"
+    )
     for stage in STAGES:
         full = ready.run(f"ulimit -f 0; python -m stages.{stage}", ok=False)
         assert "error:" in full

@@ -112,3 +112,31 @@ def test_rows_are_handed_out_but_never_the_test_rows(project):
     )
     with pytest.raises(testonce.UserError, match="not handed out"):
         testonce.load_rows("test", project.path)
+
+
+def test_a_row_of_missing_values_is_predicted_and_an_empty_one_is_counted(lab):
+    project = lab(table()[["a", "y"]]).stages()
+    pd.DataFrame({"a": [1, None, 3]}).to_parquet(project / "new.parquet")
+    assert project.run("testonce predict new.parquet").count("\n") == 4
+    assert (
+        project.run(
+            "printf 'a\\n1\\nNA\\n\\n3\\n' > new.csv && testonce predict new.csv 2> log"
+        ).count("\n")
+        == 4
+    )
+    assert "skipped 1 empty row" in (project / "log").read_text()
+
+
+def test_the_training_files_decimal_comma_is_not_forced_on_another(lab):
+    project = lab(table().to_csv(index=False, sep=";", decimal=","), {"data.decimal": ","}).stages()
+    (project / "new.csv").write_text("a,b,c\n1.125,52.375,3\n")
+    assert "data.decimal" in project.run("testonce predict new.csv", ok=False)
+    expected = testonce.load_model(project.path).predict(pd.read_csv(project / "new.csv")).item()
+    assert float(
+        project.run("testonce predict new.csv -S data.decimal=.").split()[1]
+    ) == pytest.approx(expected)
+
+
+def test_a_number_that_is_no_date_is_named(project):
+    with pytest.raises(testonce.UserError, match="the number 20240301"):
+        testonce.load_model(project.path).predict(FRAME[:1].assign(born=20240301))

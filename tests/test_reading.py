@@ -57,12 +57,17 @@ FORMS = {
     "title.csv": "Results, 2026\n\n" + CLEAN,
     "padded title.csv": "Results,,,,,\n,,,,,\n" + CLEAN,
     "tokens.csv": saved(na_rep="NA"),
-    **{f"dates {at}.csv": saved(date_format=each) for at, each in enumerate(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"])},
+    **{
+        f"dates {at}.csv": saved(date_format=each)
+        for at, each in enumerate(
+            ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ"]
+        )
+    },
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "packed.tsv.gz": gzip.compress(saved(sep="\t").encode()),
     "table.parquet": binary("to_parquet"),
     "table.xlsx": binary("to_excel", startrow=2, startcol=1),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")
@@ -126,6 +131,7 @@ def test_cells(lab, cells, settings, expected):
         ("x,y\n01/02/2024,1\n03/04/2024,2\n", "set data.date_format"),
         ("x,y\n30/01/2024,1\n31/02/2024,2\n15/03/2024,2\n", 'row 3: column "x" holds dates'),
         ('x,y\n"1,234",1\n', "set data.decimal"),
+        ("x;y\n923;1\n5.750;2\n", "set data.decimal"),
         ("x,y\n1,1\n2,2\n3\n4,4\n", "row 4: it has 1 cells"),
         ('x,y\na,1\n"b,2\nc,3\n', "row 3: a quote is never closed"),
         ("x,y\na,1\nb,2\nTotal,3\n", "holds totals"),
@@ -168,6 +174,32 @@ def test_a_column_that_starts_empty_may_hold_text(lab):
 def test_rows_without_a_target_are_counted(lab, capsys):
     assert len(read(lab, "x,y\n1,1\n2,\n,\n3,NA\n")) == 1
     assert "left out 2 rows without a target" in capsys.readouterr().out
+
+
+def test_parquet_types_are_read_as_their_text_would_be(lab):
+    short = (
+        np.random.default_rng(0).normal(size=2000) * 10.0 ** np.resize(range(-8, 5), 2000)
+    ).astype(np.float32)
+    frame = pd.DataFrame({"x": short, "y": 1.5, "wait": pd.to_timedelta(90, "min")})
+    found = read(lab, binary("to_parquet", frame), name="a.parquet")
+    assert list(found.x) == [float(str(each)) for each in short]
+    assert set(found.wait) == {5400}
+
+
+def test_a_sheets_true_numbers_are_not_reread_because_of_one_typed_cell(lab):
+    frame = pd.DataFrame({"x": [2.132, 3.456, "2,5"], "y": 1.5})
+    with pytest.raises(UserError, match='here it is "2,5"'):
+        read(lab, binary("to_excel", frame), name="a.xlsx")
+    assert list(read(lab, binary("to_excel", frame), {"data.decimal": ","}, name="a.xlsx").x) == [
+        2.132,
+        3.456,
+        2.5,
+    ]
+
+
+def test_day_counts_are_dates_only_in_a_column_called_one(lab):
+    found = read(lab, "order date,candidate_salary,y\n45322,45322,1\n")
+    assert list(found.iloc[0])[:2] == [pd.Timestamp("2024-01-31"), 45322]
 
 
 def test_a_file_without_a_header(lab):

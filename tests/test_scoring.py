@@ -187,7 +187,7 @@ def test_equally_good_models_are_seldom_called_different(classes, groups):
                 )
             )
         sure.append(compare.difference(*sides).is_sure)
-    assert 0.02 <= np.mean(sure) <= 0.07
+    assert 0.02 <= np.mean(sure) <= 0.08  # 5%, give or take three standard errors of 500 trials
 
 
 def test_figures_keep_their_significant_digits():

@@ -229,7 +229,8 @@ def test_a_cluster_gives_the_same_results_even_when_a_worker_dies(lab, monkeypat
         LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
         Client(cluster) as client,
     ):
-        line = f"dask worker {cluster.scheduler_address} --host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard"
+        line = f"dask worker {cluster.scheduler_address} --host 127.0.0.1 --nthreads 1"
+        line += " --no-nanny --no-dashboard"
         started = [subprocess.Popen(line.split(), stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
             client.wait_for_workers(2, timeout=60)
@@ -271,7 +272,6 @@ def test_a_sweep_gives_what_the_pipeline_gives(lab, method, classes):
     )
     found.run(project.rows("train"), project.rows("validation"))
     candidates = found.results().candidates
-    assert candidates[0].like_best and not candidates[-1].like_best
     for each in (candidates[0], candidates[-1]):
         expected = project.set(each.settings).stages().metrics("validation")
         assert (each.validation.value, *each.validation.interval()) == pytest.approx(
@@ -297,10 +297,12 @@ def test_the_sweep_command(ready):
     before = (ready / paths.PARAMS).read_text()
     found = json.loads(
         ready.run(
-            "testonce sweep -S lambda=-1,1e-5,9 -S 'features.degree=range(1,3)' --json --apply 2> log"
+            "testonce sweep -S lambda=-1,1e-5,9 -S 'features.degree=range(1,3)' --json --apply 2> "
+            "log"
         )
     )
     assert [each["error"] is None for each in found["candidates"]] == [True] * 4 + [False] * 2
+    assert [each["like_best"] for each in found["candidates"][:4:3]] == [True, False]
     assert found["candidates"][0]["params"] == {"lambda": 1e-5, "features.degree": 2}
     assert (ready / paths.PARAMS).read_text() == before.replace(
         "lambda: 0.01", "lambda: 1e-05"

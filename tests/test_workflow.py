@@ -12,7 +12,8 @@ from tests.support import ROOT, Project, reads, table
 GH = """#!/bin/bash
 case "$*" in
   *--paginate*) if [ -e "$RUNNER_TEMP/posted" ]; then echo 7; fi ;;
-  *) last="${*: -1}"; cp "${last#body=@}" "$RUNNER_TEMP/posted"; echo "$4 $5" >> "$RUNNER_TEMP/calls" ;;
+  *) last="${*: -1}"; cp "${last#body=@}" "$RUNNER_TEMP/posted"
+     echo "$4 $5" >> "$RUNNER_TEMP/calls" ;;
 esac
 """
 

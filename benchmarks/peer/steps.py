@@ -97,9 +97,15 @@ def estimator(rows: int) -> Any:
         )
         leaves = int(min(max(rows**0.5 / 2, 6), 63))
         return boosting(
-            max_iter=2000, learning_rate=0.05, n_iter_no_change=30, max_leaf_nodes=leaves, max_features=0.5,
-            l2_regularization=100 * strength, early_stopping=True, random_state=0,
-        )  # fmt: skip
+            max_iter=2000,
+            learning_rate=0.05,
+            n_iter_no_change=30,
+            max_leaf_nodes=leaves,
+            max_features=0.5,
+            l2_regularization=100 * strength,
+            early_stopping=True,
+            random_state=0,
+        )
     if kind == "mlp":
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 

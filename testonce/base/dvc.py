@@ -57,32 +57,53 @@ def matches(project: Path, entry: Mapping[str, Any]) -> bool:
     return path.exists() and md5(path) == entry.get("md5")
 
 
-def ran_as_set(
-    project: Path, stages: Sequence[str], outputs: Sequence[Path], sources: bool = False
+def is_locked_with(
+    locked: Mapping[str, Any], stages: Sequence[str], params: Mapping[str, Any]
 ) -> bool:
-    """Whether these stages ran in turn on today's params, and left these outputs on disk.
-
-    With `sources`, also on today's table and code. It takes a tenth of the time of `dvc status`,
-    and never opens the test part.
-    """
-    locked, params = locked_stages(project), read_yaml(project / paths.PARAMS, paths.PARAMS)
+    """Whether these stages last ran on these params, each on the outputs of those before it."""
     if not set(stages) <= set(locked):
         return False
-    entries = [locked[stage] for stage in stages]
-    for entry in entries:
-        for key, value in entry.get("params", {}).get(paths.PARAMS.name, {}).items():
+    made = _listed(locked, stages, "outs")
+    for stage in stages:
+        for key, value in locked[stage].get("params", {}).get(paths.PARAMS.name, {}).items():
             section, _, name = key.rpartition(".")
             if (params.get(section, {}) if section else params).get(name) != value:
                 return False
-    made = {each["path"]: each for entry in entries for each in entry.get("outs", [])}
-    used = {
-        (each["path"], each.get("md5")): each for entry in entries for each in entry.get("deps", [])
-    }
-    return all(
-        digest == made[path].get("md5")
-        if path in made
-        else not sources or "://" in path or matches(project, each)
-        for (path, digest), each in used.items()
-    ) and all(
+        if any(
+            made.get(path, each).get("md5") != each.get("md5")
+            for path, each in _listed(locked, [stage], "deps").items()
+        ):
+            return False
+    return True
+
+
+def ran_as_set(project: Path, stages: Sequence[str], outputs: Sequence[Path]) -> bool:
+    """Whether these stages ran on today's params, table and code, and left these outputs on disk.
+
+    It takes a tenth of the time of `dvc status`, and never opens the test part.
+    """
+    locked = locked_stages(project)
+    if not is_locked_with(locked, stages, read_yaml(project / paths.PARAMS, paths.PARAMS)):
+        return False
+    made, used = _listed(locked, stages, "outs"), _listed(locked, stages, "deps")
+    if not all(
         path.as_posix() in made and matches(project, made[path.as_posix()]) for path in outputs
+    ):
+        return False
+    since = min((project / path).stat().st_mtime for path in outputs)
+    sources = (each for path, each in used.items() if path not in made and "://" not in path)
+    return all(_is_old(project, each, since) or matches(project, each) for each in sources)
+
+
+def _listed(locked: Mapping[str, Any], stages: Sequence[str], kind: str) -> dict[str, Any]:
+    return {each["path"]: each for stage in stages for each in locked[stage].get(kind, [])}
+
+
+def _is_old(project: Path, entry: Mapping[str, Any], since: float) -> bool:
+    """A table that takes seconds to hash is trusted by its size and its time."""
+    path = project / entry["path"]
+    return (
+        path.is_file()
+        and path.stat().st_size == entry.get("size", 0) > 100 << 20
+        and path.stat().st_mtime < since
     )

@@ -32,8 +32,15 @@ METRICS: dict[Task, tuple[Metric, ...]] = {
 }
 MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?")
 CALIFORNIA_FEATURES = (
-    "MedInc", "HouseAge", "AveRooms", "AveBedrms", "Population", "AveOccup", "Latitude", "Longitude",
-)  # fmt: skip
+    "MedInc",
+    "HouseAge",
+    "AveRooms",
+    "AveBedrms",
+    "Population",
+    "AveOccup",
+    "Latitude",
+    "Longitude",
+)
 
 
 class Data(Struct, frozen=True):

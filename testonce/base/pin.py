@@ -36,7 +36,8 @@ def require() -> None:
     pinned = paths.REQUIREMENTS.exists() and PIN.search(paths.REQUIREMENTS.read_text("utf-8"))
     if pinned and pinned[1] != installed_version():
         raise UserError(
-            f"{paths.REQUIREMENTS} pins testonce {pinned[1]}, but {installed_version()} is installed.",
+            f"{paths.REQUIREMENTS} pins testonce {pinned[1]}, "
+            f"but {installed_version()} is installed.",
             f"`pip install --force-reinstall -r {paths.REQUIREMENTS}` installs the pinned one; "
             "`testonce pin` moves the pin to this one.",
         )

@@ -19,20 +19,6 @@ from testonce.cli import template
 from testonce.cli.survey import Survey, survey
 from testonce.table.fetch import local_copy
 
-_STAGE_FILES = (
-    paths.TABLE,
-    paths.TRAIN,
-    paths.VALIDATION,
-    paths.TEST,
-    paths.PROBE,
-    paths.PREDICTIONS,
-    paths.TICKET,
-)
-_OTHER_OUTPUTS = (
-    paths.LOCK, paths.SCALER, paths.AUDIT, paths.MODEL, paths.TRAINING, paths.EVALUATION, paths.EPOCHS.parent,
-    paths.RESIDUALS.parent, paths.SPLIT, paths.FINGERPRINT, paths.TRAIN_METRICS, paths.VALIDATION_METRICS, paths.TEST_METRICS,
-)  # fmt: skip
-
 
 def run(options: Namespace) -> None:
     given = assignments(options.settings)
@@ -48,9 +34,7 @@ def run(options: Namespace) -> None:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{options.folder} is a file.", "name a new or an existing folder.")
     # DVC deletes a stage's outputs before it runs, so those names must be free too.
-    _require_free(
-        folder, [*_needed(template.project_files({}, False)), *_STAGE_FILES, *_OTHER_OUTPUTS]
-    )
+    _require_free(folder, [*_needed(template.project_files({}, False)), *template.outputs()])
 
     with _undone_on_failure() as undo, ExitStack() as scratches:
         _make_folder(folder, undo)
@@ -99,7 +83,8 @@ def _require_free(folder: Path, names: list[Path]) -> None:
         str(name) for name in names if (folder / name).exists() or (folder / name).is_symlink()
     ]:
         raise UserError(
-            f"{folder} already has {', '.join(taken[:4])}{' and more' * (len(taken) > 4)}, and init overwrites nothing.",
+            f"{folder} already has {', '.join(taken[:4])}{' and more' * (len(taken) > 4)}, "
+            "and init overwrites nothing.",
             "name another folder; a new one inside this repository will do.",
         )
 
@@ -162,7 +147,8 @@ class _Project:
         path, config = self.folder / source, self.folder / template.DVC_CONFIG
         pointer, copied = path.with_name(f"{path.name}.dvc"), path != file.resolve()
         notes = [
-            f"{source} is the {'copy' if copied else 'file'} to edit; `dvc repro` then reruns what it must."
+            f"{source} is the {'copy' if copied else 'file'} to edit; "
+            "`dvc repro` then reruns what it must."
         ]
         if copied:
             _require_free(self.folder, [source, pointer.relative_to(self.folder)])
@@ -171,7 +157,7 @@ class _Project:
         elif ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source)):
             return [
                 *notes,
-                f"note: git already tracks it; `git rm --cached` and `dvc add` hand it to DVC.",
+                "note: git already tracks it; `git rm --cached` and `dvc add` hand it to DVC.",
             ]
 
         link = large and config in self.ours
@@ -179,13 +165,19 @@ class _Project:
             config.write_bytes(config.read_bytes() + template.LINKED_CACHE)
         if not pointer.exists():
             self._claim(pointer)
-            self._claim(path.with_name(".gitignore"))
-            dvc(self.folder, "add", "--quiet", "--", str(source))
+            self._claim(ignore := path.with_name(".gitignore"))
+            if ignore not in self.ours:
+                notes.append(
+                    f"note: DVC lists it in your {ignore.relative_to(self.folder)}; "
+                    "commit that change."
+                )
+            dvc(self.folder, "add", "--", str(source))
         if link and not copied:  # only now, so that the user's own file does not become a link
             config.write_bytes(config.read_bytes() + template.LINKED_CACHE)
         if link:
             notes.append(
-                f"the table is large, so DVC links its files: `dvc unprotect {shlex.quote(str(source))}` before you edit it."
+                "the table is large, so DVC links its files: "
+                f"`dvc unprotect {shlex.quote(str(source))}` before you edit it."
             )
         return [*notes, "to share the rows: dvc remote add --default storage URL && dvc push"]
 

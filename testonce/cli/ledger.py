@@ -10,6 +10,7 @@ from testonce.base.words import counted, fold, quote
 from testonce.cli.layout import print_table
 from testonce.guard import listing
 from testonce.guard.ledger import Ledger
+from testonce.guard.receipt import Target
 from testonce.guard.team import Remote
 
 
@@ -25,7 +26,8 @@ def run(options: Namespace) -> None:
     if ledger.openings:
         print_table(listing.HEADER, listing.rows(ledger, params))
     print(
-        f"{counted(ledger.looks(fold(params.data.target)), 'look')} at the test set for {quote(params.data.target)}."
+        f"{counted(ledger.looks(Target(fold(params.data.target))), 'look')} at the test set for "
+        f"{quote(params.data.target)}."
     )
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 from pyarrow import csv as arrow_csv
 
 from testonce.base import files, paths
@@ -63,24 +65,24 @@ def run(options: Namespace) -> None:
 
 def _predictions(predictor: Predictor, options: Namespace) -> Iterator[pa.RecordBatch]:
     schema, params = predictor.features.schema, predictor.params
-    source = reader.open_source(options.file, params.data, frozenset(schema.by_name))
+    # With no tokens known to the parser, a row that says NA throughout is not taken for an empty
+    # one.
+    source = reader.open_source(
+        options.file, replace(params.data, missing=()), frozenset(schema.by_name)
+    )
     source = newrows.named_as_trained(source, schema, predictor.features.target.column)
-    needed = predictor.columns_in(source)
-    # The other columns are read for the key, and to tell an empty row from one of missing values.
     key = set(map(fold, params.split.key))
-    key = key - set(predictor.needed) if len(key) == 1 or not key & set(predictor.needed) else set()
-    others = {}
-    for at, name in enumerate(source.names):
-        known = schema.by_name.get(fold(name))
-        number = known and known.kind == "number" and known.folded not in key
-        others[at] = Column(name, fold(name), "number" if number else "text")
-    either = {each.folded for at, each in others.items() if at not in needed} | predictor.either
-    shown = [each for each in others.values() if each.folded in key]
-
+    shown = {
+        at: Column(name, fold(name), "text")
+        for at, name in enumerate(source.names)
+        if fold(name) in key - {"prediction"} and key.isdisjoint(predictor.needed)
+    }
     progress, count = Progress("predict"), 0
-    for batch in reader.batches(source, others | needed, schema, either):
-        if len(batch := reader.without_empty_rows(batch)):
-            yield _table(predictor, batch, shown)
+    for batch in reader.batches(
+        source, shown | predictor.columns_in(source), schema, predictor.either
+    ):
+        if len(batch):
+            yield _table(predictor, batch, list(shown.values()))
             progress.show(f"{(count := count + len(batch)):,} rows")
 
 
@@ -96,7 +98,11 @@ def _table(predictor: Predictor, batch: Batch, key: list[Column]) -> pa.RecordBa
     else:
         labels = target.classes.labels
         numeric = predictor.features.schema.by_name[target.column].kind == "number"
-        called = from_numpy(np.array(labels, float)) if numeric else from_strings(labels)
+        called = (
+            from_numpy(np.array([json.loads(each) for each in labels]))
+            if numeric
+            else from_strings(labels)
+        )
         columns["prediction"] = called.take(from_numpy(predicted.argmax(axis=0)))
         columns |= {
             f"probability_{label}": from_numpy(each)

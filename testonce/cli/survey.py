@@ -57,7 +57,8 @@ def survey(file: Path, given: dict[str, Any], scratch: Path) -> Survey:
     check_usable(features, params)
     sample = ids.sample_of(rows)
     key = _id_key(sample, choice.ids + list(map(fold, params.data.drop)), rows) or _feature_key(
-        sample, features.columns
+        sample,
+        [name for name in features.columns if "${" not in name],  # DVC would expand it
     )
 
     def called(names: list[str]) -> list[str]:
@@ -131,7 +132,8 @@ def _task(rows: Rows, params: Params) -> str:
     if (values % 1).any():
         return "regression"
     raise UserError(
-        f"{quote(target.name)} holds {len(values)} different whole numbers, which may be classes or a quantity.",
+        f"{quote(target.name)} holds {len(values)} different whole numbers, "
+        "which may be classes or a quantity.",
         "add --task classification or --task regression.",
     )
 

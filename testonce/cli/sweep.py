@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     sys.path.append(str(project))  # for a custom model, as in a stage
     pin.require()
     sweep = Sweep(settings.load(), _values(options.settings))
-    if not ran_as_set(project, ("fetch", "split"), (paths.TRAIN, paths.VALIDATION), sources=True):
+    if not ran_as_set(project, ("fetch", "split"), (paths.TRAIN, paths.VALIDATION)):
         print("bringing the parts up to date with `dvc repro split`", file=sys.stderr)
         dvc(project, "repro", "split")
     try:
@@ -62,8 +62,12 @@ def _values(given: Sequence[str]) -> dict[str, list[Any]]:
                 if found.is_sweep_override()
                 else [found.value()]
             )
+            if found.key_or_group in values:
+                raise UserError(
+                    f"{found.key_or_group} is given twice.", "put its values in one list."
+                )
             values[found.key_or_group] = [_plain(value) for value in many]
-        except HydraException as error:
+        except (HydraException, ValueError) as error:
             raise UserError(
                 f"-S {quote(each)} cannot be read: {str(error).splitlines()[0]}",
                 "write key=a,b,c or key=range(1,9), with quotes around odd text.",
@@ -121,7 +125,8 @@ def _show(results: Results, as_json: bool) -> None:
     for each in results.candidates:
         if each.error:
             print(
-                f"failed: {', '.join(f'{key}={quote(each.settings[key])}' for key in keys)}: {each.error}"
+                f"failed: {', '.join(f'{key}={quote(each.settings[key])}' for key in keys)}: "
+                f"{each.error}"
             )
     if results.unfinished:
         print(f"{counted(results.unfinished, 'candidate')} did not finish.")

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from testonce.base import editing, paths, pin
+from testonce.base.params import read_yaml
 
 _LIBRARY = Path(__file__).resolve().parents[1]
 HOME = _LIBRARY / "template" if (_LIBRARY / "template").is_dir() else _LIBRARY.parent
@@ -35,6 +36,16 @@ def project_files(settings: dict[str, Any], bundled: bool) -> dict[Path, bytes]:
     found[paths.PIPELINE] = _pipeline().encode()
     found[paths.REQUIREMENTS] = f"{pin.line()}\n".encode()
     return found
+
+
+def outputs() -> list[Path]:
+    """What a run of the pipeline writes."""
+    stages = read_yaml(HOME / paths.PIPELINE, paths.PIPELINE)["stages"].values()
+    listed = [each for stage in stages for each in stage.get("outs", []) + stage.get("metrics", [])]
+    return [
+        paths.LOCK,
+        *(Path(each if isinstance(each, str) else next(iter(each))) for each in listed),
+    ]
 
 
 def _pipeline() -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from testonce.base.errors import UserError
 from testonce.base.params import Params
-from testonce.base.words import fold, listed, quote
+from testonce.base.words import listed, quote
 from testonce.features import fitting
 from testonce.features.fitted import Features
 from testonce.split import ids
@@ -25,8 +25,15 @@ class Choice(NamedTuple):
 def choose(train: Rows, params: Params) -> Choice:
     """Whatever the settings allow, less the id-like columns. No label has a say."""
     schema = train.schema
-    kept = {schema.find(name, "data.keep").folded for name in params.data.keep}
-    kept |= set(map(fold, params.data.categorical))
+    dropped, kept, categorical = (
+        {schema.find(name, f"data.{setting}").folded for name in getattr(params.data, setting)}
+        for setting in ("drop", "keep", "categorical")
+    )
+    if both := sorted(dropped & kept):
+        raise UserError(
+            f"params.yaml: data.drop and data.keep both name {listed(both)}.", "take it out of one."
+        )
+    kept |= categorical
     allowed = candidate_names(schema, params)
     left_out = [
         name for name in ids.id_like(ids.sample_of(train), schema, allowed) if name not in kept

@@ -113,7 +113,11 @@ class Features(Struct, frozen=True, dict=True):
     format: Literal[1] = 1
 
     def __str__(self) -> str:
-        return f"{counted(len(self.numbers), 'number')} and {counted(len(self.categories), 'category', 'categories')}"
+        gaps = f" ({len(self.flagged)} with gaps to fill)" if self.flagged else ""
+        categories = counted(len(self.categories), "category", "categories")
+        return f"{counted(len(self.numbers), 'number')}{gaps}" + f" and {categories}" * bool(
+            self.categories
+        )
 
     @property
     def columns(self) -> list[str]:

@@ -60,7 +60,7 @@ def fit(rows: Rows, names: Sequence[str], params: Params) -> Features:
 
 
 class _Summary:
-    """Count, mean, squared deviations and range of some columns, merged as Chan et al. (1979) do."""
+    """Count, mean, squared deviations and range of columns, merged as Chan et al. (1979) do."""
 
     def __init__(self, width: int) -> None:
         self.count, self._mean, self._squares = np.zeros((3, width))

@@ -13,7 +13,8 @@ from testonce.guard.opening import Guard, Shown, read_metrics
 from testonce.split.record import Parts
 
 _REFRESH = (
-    "run `dvc repro -f -s test_once`, which reads no test row, and commit metrics/ and dvc.lock."
+    "run `dvc repro evaluate && dvc repro -f -s test_once`, which reads no test row, "
+    "and commit metrics/ and dvc.lock."
 )
 _RESTORE = "run `testonce ledger --restore` and commit metrics/receipts."
 
@@ -31,8 +32,8 @@ class Standing(NamedTuple):
 
 
 def check(project: Path, params: Params) -> Standing:
-    test_hash = files.read_json(project / paths.SPLIT, Parts).digests["test"]
-    guard = Guard(project, params, test_hash, fingerprint.read(project))
+    parts = files.read_json(project / paths.SPLIT, Parts)
+    guard = Guard(project, params, parts, fingerprint.read(project))
     results = [each for each in guard.ledger.openings if each.pair == guard.pair and each.result]
     shown = next(
         (guard.shown(each) for each in results if each.model.same_model(guard.model)), None
@@ -47,7 +48,8 @@ def _score(guard: Guard, shown: Shown | None, consumed: bool) -> Iterator[Proble
     if consumed and shown is None:
         yield Problem(
             "the test set was consumed for today's params by another model than today's.",
-            f"go back to the tested model, or set version to {guard.params.version + 1} and run `dvc repro`.",
+            f"go back to the tested model, or set version to {guard.params.version + 1} and run "
+            "`dvc repro`.",
         )
     elif found.get("status") == "sealed" and set(found) <= {"status", "looks"}:
         if shown:
@@ -56,10 +58,12 @@ def _score(guard: Guard, shown: Shown | None, consumed: bool) -> Iterator[Proble
                 "run `dvc repro`, which restores that score, and commit metrics/ and dvc.lock.",
             )
     elif shown is None:
+        state = "shows a score that no receipt records" if found else "is missing or damaged"
         yield Problem(
-            f"{name} {'shows a score that no receipt records for' if found else 'is missing or damaged, and nothing is recorded for'} today's params and model.",
-            "commit metrics/receipts if you have the receipt; else `dvc exp run -f` seals the file, "
-            "or `dvc repro -f -s test_once` scores these params, which is a look.",
+            f"{name} {state} for today's params and model.",
+            "commit metrics/receipts if you have the receipt; "
+            "else `dvc exp run -f` seals the file, "
+            "or `dvc repro -f` scores these params, which is a look.",
         )
     elif not isinstance(looks, int) or not shown._replace(looks=looks).is_in(found, guard.params):
         yield Problem(
@@ -89,7 +93,8 @@ def _doubles(guard: Guard) -> Iterator[Problem]:
             version = first.params["version"]
             yield Problem(
                 f"{both}, with different models; that is two looks.",
-                f"keep both receipts, and set version above {version} to own up to it; test.remote prevents it.",
+                f"keep both receipts, and set version above {version} to own up to it; "
+                "test.remote prevents it.",
                 guard.params.version <= version,
             )
 

@@ -67,7 +67,7 @@ def take(model: Model, params: Params) -> Fingerprint:
 
 
 def write(fingerprint: Fingerprint) -> None:
-    """In a list: DVC caches a stage's run only if its files in git are metrics, and shows no list."""
+    """In a list: DVC caches a run only if its files in git are metrics, and it shows no list."""
     files.write_json(paths.FINGERPRINT, [fingerprint], indent=0)
 
 

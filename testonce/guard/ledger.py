@@ -13,7 +13,7 @@ from pathlib import Path
 from testonce.base import files, paths
 from testonce.base.errors import UserError
 from testonce.base.git import GitError, git
-from testonce.guard.receipt import Receipt, file_name, looks, openings
+from testonce.guard.receipt import Receipt, Target, file_name, looks, openings
 
 LOCK_SECONDS = 3600
 SET_ASIDE = ".edited"
@@ -61,7 +61,8 @@ class Ledger:
                 self.edited.append(path)
         history = git(
             self.project, "log", "--all", "--full-history", "-m", "--root", "--raw", "--no-abbrev",
-            "--no-renames", "--no-follow", "--no-color", "--format=", "--", paths.RECEIPTS.as_posix(),
+            "--no-renames", "--no-follow", "--no-color", "--format=",
+            "--", paths.RECEIPTS.as_posix(),
         )  # fmt: skip
         for blob, name in dict.fromkeys(_ADDED.findall(history)):
             if name.decode(errors="replace") not in self.contents:
@@ -81,7 +82,7 @@ class Ledger:
     def openings(self) -> list[Receipt]:
         return openings(self.receipts.values())
 
-    def looks(self, target: str) -> int:
+    def looks(self, target: Target) -> int:
         """A file that was set aside, and whose original is nowhere, still was a look."""
         aside = {path.name.partition(SET_ASIDE)[0] for path in self.folder.glob(f"*{SET_ASIDE}*")}
         return len(looks(self.receipts.values(), target)) + sum(map(self.is_lost, aside))
@@ -111,7 +112,8 @@ class Ledger:
             except sqlite3.Error as error:
                 raise UserError(
                     f"the ledger in {self._common} cannot be locked: {error}.",
-                    "check that the disk has space and can be written, and that no other run is stuck.",
+                    "check that the disk has space and can be written, "
+                    "and that no other run is stuck.",
                 ) from error
             for stale in (self._common / self.refs).rglob("*.lock"):
                 stale.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from testonce.base.words import fold
 from testonce.guard import version
 from testonce.guard.ledger import Ledger
 from testonce.guard.opening import level
-from testonce.guard.receipt import Receipt
+from testonce.guard.receipt import Receipt, Target
 from testonce.scoring.score import title, with_interval
 
 HEADER = (
@@ -23,7 +23,9 @@ HEADER = (
 def rows(ledger: Ledger, params: Params) -> list[list[str]]:
     """Each interval is at the level that today's count of looks calls for."""
     today = version.settings(params)
-    looks = {target: ledger.looks(target) for target in {each.target for each in ledger.openings}}
+    looks = {
+        target: ledger.looks(Target(target)) for target in {each.target for each in ledger.openings}
+    }
     return [
         [
             each.id,

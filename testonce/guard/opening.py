@@ -19,10 +19,11 @@ from testonce.base.words import fold
 from testonce.guard import rule, version
 from testonce.guard.fingerprint import Fingerprint
 from testonce.guard.ledger import Ledger
-from testonce.guard.receipt import Pair, Receipt, Result
+from testonce.guard.receipt import Pair, Receipt, Result, Target
 from testonce.guard.team import Remote
 from testonce.scoring.intervals import LEVEL
 from testonce.scoring.score import Flat
+from testonce.split.record import Parts
 
 
 def level(looks: int) -> float:
@@ -46,7 +47,7 @@ class Shown(NamedTuple):
         )
 
     def is_in(self, found: dict[str, Any], params: Params) -> bool:
-        """Whether a metrics file says this. Its interval may have been rounded on another machine."""
+        """Whether a metrics file says this. Another machine may round its interval otherwise."""
         expected = self.flat(params)
         return set(found) - {"build"} == set(expected) - {"build"} and all(
             math.isclose(found[key], value, rel_tol=1e-9)
@@ -64,7 +65,8 @@ class Shown(NamedTuple):
             lines.append(f"restored, not read again: it was scored {self.receipt.origin}.")
         if self.rebuilt:
             lines.append(
-                "this is the score of the recorded build; the model here has the same rows and code, but predicts a little differently."
+                "this is the score of the recorded build; "
+                "the model here has the same rows and code, but predicts a little differently."
             )
         if self.looks > 1:
             lines.append(
@@ -83,10 +85,10 @@ def read_metrics(project: Path) -> dict[str, Any]:
 
 
 class Guard:
-    def __init__(self, project: Path, params: Params, test_hash: str, model: Fingerprint) -> None:
+    def __init__(self, project: Path, params: Params, parts: Parts, model: Fingerprint) -> None:
         self.project, self.params, self.model = project, params, model
-        self.pair = Pair(test_hash, version.digest(version.settings(params)))
-        self.target = fold(params.data.target)
+        self.pair = Pair(parts.digests["test"], version.digest(version.settings(params)))
+        self.target = Target(fold(params.data.target), parts.labels)
         self.ledger = Ledger(project)
         self.remote = Remote(self.ledger, params.test.remote) if params.test.remote else None
 
@@ -96,7 +98,7 @@ class Guard:
         )
 
     def run(self, score: Callable[[], Result], up_to_date: Callable[[], bool]) -> Shown:
-        """`score` reads the test rows. `up_to_date` says that DVC had no reason to run the stage."""
+        """`score` reads the test rows. `up_to_date` says that DVC had no reason to run this."""
         with self.ledger.locked():
             try:
                 receipt, restored = self._settle(score, up_to_date)
@@ -109,7 +111,8 @@ class Guard:
                     self.remote.publish()
                 except GitError as error:
                     print(
-                        f"warning: the result is not on the remote yet; `testonce ledger --sync` sends it. {error}",
+                        "warning: the result is not on the remote yet; "
+                        f"`testonce ledger --sync` sends it. {error}",
                         file=sys.stderr,
                     )
             return shown
@@ -162,7 +165,8 @@ class Guard:
         for path in self.ledger.edited:
             if self.ledger.is_lost(path.name):
                 raise UserError(
-                    f"{paths.RECEIPTS / path.name} was edited, and this clone has no original of it.",
+                    f"{paths.RECEIPTS / path.name} was edited, "
+                    "and this clone has no original of it.",
                     "`git fetch --unshallow` may bring it; then run `testonce ledger --restore`.",
                 )
 
@@ -177,7 +181,7 @@ class Guard:
             who,
             ask(self.project, "rev-parse", "--verify", "HEAD"),
             self.ledger.clone,
-            self.target,
+            *self.target,
             *self.pair,
             version.settings(self.params),
             self.model,

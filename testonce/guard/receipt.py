@@ -17,8 +17,13 @@ class Pair(NamedTuple):
     params_version: str
 
 
+class Target(NamedTuple):
+    name: str  # folded
+    labels: str = ""  # a digest of its test values, which a new name does not change
+
+
 class Result(Struct, frozen=True):
-    """Of two classes either may later be named positive, so there is a score for each, the rarer first."""
+    """Either of two classes may later be named positive: each has a score, the rarer first."""
 
     scores: list[Score]
     positives: list[str] = []
@@ -37,7 +42,8 @@ class Receipt(Struct, frozen=True):
     who: str
     commit: str  # HEAD at the time; the workspace may have been ahead of it
     clone: str
-    target: str  # folded
+    target: str
+    labels: str
     test_hash: str
     params_version: str
     params: dict[str, Any]
@@ -54,7 +60,7 @@ class Receipt(Struct, frozen=True):
 
 
 def file_name(content: bytes) -> str | None:
-    """A receipt is named after a digest of its values, so an edit shows and new line ends do not."""
+    """By a digest of the receipt's values, so an edit shows and new line ends do not."""
     try:
         values = json.loads(content)
         digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
@@ -69,12 +75,27 @@ def openings(receipts: Iterable[Receipt]) -> list[Receipt]:
     return sorted(latest.values(), key=lambda each: (each.when, each.id))
 
 
-def looks(receipts: Iterable[Receipt], target: str) -> list[Receipt]:
+def looks(receipts: Iterable[Receipt], target: Target) -> list[Receipt]:
     """The openings for a target. Two clones that scored one model on one pair learned one thing."""
     found: dict[Pair, list[Receipt]] = {}
-    for receipt in openings(receipts):
-        if receipt.target == target:
+    every = openings(receipts)
+    names = _names_of(target, every)
+    for receipt in every:
+        if receipt.target in names:
             alike = found.setdefault(receipt.pair, [])
             if not any(each.model.same_model(receipt.model) for each in alike):
                 alike.append(receipt)
     return openings(receipt for alike in found.values() for receipt in alike)
+
+
+def _names_of(target: Target, receipts: list[Receipt]) -> set[str]:
+    """Those that it has gone by: names are linked where they had the very same test values."""
+    known, count = set(target), 0
+    while count != (count := len(known)):
+        known |= {
+            word
+            for each in receipts
+            if {each.target, each.labels} & known
+            for word in (each.target, each.labels)
+        }
+    return known

@@ -52,7 +52,8 @@ def decide(now: Situation) -> Open | Restore | Refusal:
         return Open(same[0])
     if same:
         return Refusal(
-            f"another clone claimed the test set for these params {same[0].origin}, and has no result yet.",
+            f"another clone claimed the test set for these params {same[0].origin}, "
+            "and has no result yet.",
             "run `dvc repro` again once it has; if that run died, "
             f"`testonce ledger --take-over {same[0].id}` lets this clone finish it.",
         )
@@ -60,13 +61,16 @@ def decide(now: Situation) -> Open | Restore | Refusal:
         return Refusal(
             f"the test set was consumed for these params {consumed[0].origin}, by a model that "
             "predicts differently: the code or the training rows have changed.",
-            f"fetch the tested model (check out its commit, at or just after {consumed[0].commit[:10] or 'the first'}, "
-            f"then `dvc pull`), or set version to {now.version + 1} in params.yaml, which counts as a new look.",
+            "fetch the tested model (check out its commit, "
+            f"at or just after {consumed[0].commit[:10] or 'the first'}, "
+            f"then `dvc pull`), or set version to {now.version + 1} in params.yaml, "
+            "which counts as a new look.",
         )
     if now.max_looks is not None and now.looks >= now.max_looks:
         last = f", last {now.openings[-1].origin}" if now.openings else ""
         return Refusal(
-            f"test.max_looks is {now.max_looks}, and the test set has had {counted(now.looks, 'look')}{last}.",
+            f"test.max_looks is {now.max_looks}, and the test set has had "
+            f"{counted(now.looks, 'look')}{last}.",
             f"go back to params that `testonce ledger` lists, or raise test.max_looks; {_TUNE}",
         )
     return Open(None)

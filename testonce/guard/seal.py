@@ -1,14 +1,25 @@
 """Experiments never open the test set."""
 
+import json
 import os
+from pathlib import Path
 
 from testonce.base import files, paths
+from testonce.base.git import ask
 
 SEALED = {"status": "sealed", "looks": None}
 
 
 def in_experiment() -> bool:
     return "DVC_EXP_NAME" in os.environ
+
+
+def has_moved_test_rows() -> bool:
+    """Whether the test part differs from that of the commit which the experiment started from."""
+    committed = ask(Path(), "cat-file", "blob", f"HEAD:./{paths.SPLIT.as_posix()}")
+    return (
+        bool(committed) and json.loads(paths.SPLIT.read_bytes())["digests"]["test"] not in committed
+    )
 
 
 def issue_ticket() -> None:

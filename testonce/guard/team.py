@@ -60,7 +60,8 @@ class Remote:
 
     def failure(self, error: GitError) -> UserError:
         return UserError(
-            f"the claim could not be placed on the remote {self.name}, so the test set stays closed; {error}",
+            f"the claim could not be placed on the remote {self.name}, "
+            f"so the test set stays closed; {error}",
             "you need to reach it and push to it without a prompt; `dvc exp run` needs no remote.",
         )
 

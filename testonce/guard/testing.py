@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from testonce.base import files, paths
+from testonce.base import dvc, files, paths
 from testonce.base.errors import UserError
-from testonce.base.params import Params
+from testonce.base.params import Params, read_yaml
 from testonce.guard import fingerprint, lock, version
 from testonce.guard.opening import Guard, Shown
 from testonce.guard.receipt import Result
@@ -23,19 +23,27 @@ def score_once(params: Params) -> Shown:
     """Whatever can fail without the test rows fails before the claim."""
     model = stored.load(paths.MODEL, params)
     positive_of(model.features.target.classes, params)
-    known_as = replace(fingerprint.read(), probe=fingerprint.probe(model))
-    test_hash = files.read_json(paths.SPLIT, Parts).digests["test"]
+    known_as, parts = fingerprint.read(), files.read_json(paths.SPLIT, Parts)
     files.built(paths.TEST)
-    if (known_as.settings, known_as.rows) != (
-        version.digest(version.model_settings(params)),
-        store.note(paths.PROBE),
-    ):
+    if not _is_todays(model, known_as, params):
         raise UserError(
             f"{paths.MODEL} was not trained with today's params and rows.",
             "run a plain `dvc repro`.",
         )
-    guard = Guard(Path(), params, test_hash, known_as)
-    return guard.run(lambda: _score(model, params, test_hash), lock.is_up_to_date)
+    guard = Guard(Path(), params, parts, known_as)
+    return guard.run(lambda: _score(model, params, parts.digests["test"]), lock.is_up_to_date)
+
+
+def _is_todays(model: stored.Model, known_as: fingerprint.Fingerprint, params: Params) -> bool:
+    """Run alone, this stage may find the model of another branch, or of params since edited."""
+    locked = dvc.locked_stages(Path())
+    stages = [each for each in ("fetch", "split", "fit_scaler", "train") if each in locked]
+    return (
+        dvc.is_locked_with(locked, stages, read_yaml(paths.PARAMS, paths.PARAMS))
+        and known_as.settings == version.digest(version.model_settings(params))
+        and known_as.rows == store.note(paths.PROBE)
+        and known_as.predicts_like(replace(known_as, probe=fingerprint.probe(model)))
+    )
 
 
 def _score(model: stored.Model, params: Params, test_hash: str) -> Result:

@@ -72,6 +72,7 @@ def fit(job: Job) -> Trained:
     (x, y), (x_watch, y_watch) = (
         gathered(rows, lambda batch: _table(features, batch), target) for rows in (learn, watch)
     )
+    x[:, np.isnan(x).all(axis=0)] = 0  # scikit-learn cannot bin a column without values
     trees = (HistGradientBoostingClassifier if target.classes else HistGradientBoostingRegressor)(
         max_iter=params.train.epochs or 2000,
         learning_rate=params.train.learning_rate or (0.05 if learn.count < 200_000 else 0.1),
@@ -104,7 +105,7 @@ def load(features: Features, arrays: Mapping[str, Array]) -> Boosted:
 
 
 def _reproducible(archive: bytes) -> bytes:
-    """skops names objects by their addresses and stamps files with the time: number them instead."""
+    """skops names objects by their addresses and dates its files: number them instead."""
     ids: dict[object, int] = {}
     names: dict[str, str] = {}
 

@@ -30,9 +30,16 @@ class Custom:
 
     def predict(self, batch: Batch) -> Array:
         pieces = batch.pieces(BLOCK_CELLS // self.features.width(self.degree))
-        return np.hstack(
-            [self._predict(_matrix(self.features, self.degree, each)) for each in pieces]
-        )
+        with _blamed("the custom model failed to predict"):
+            predicted = np.hstack(
+                [self._predict(_matrix(self.features, self.degree, each)) for each in pieces]
+            )
+        if len(predicted) != (outputs := self.features.target.outputs):
+            raise UserError(
+                f"the custom model gives {len(predicted)} outputs for a row, "
+                f"where the target needs {outputs}."
+            )
+        return predicted
 
     def _predict(self, x: Array) -> Array:
         target = self.features.target
@@ -71,7 +78,8 @@ def _blamed(what: str) -> Iterator[None]:
 
         frame = traceback.extract_tb(error.__traceback__)[-1]
         raise UserError(
-            f"{what}: {type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})",
+            f"{what}: {type(error).__name__}: {error} ({Path(frame.filename).name}, "
+            f"line {frame.lineno})",
             "check model.path, model.settings and the code that they name.",
         ) from error
 
@@ -81,7 +89,7 @@ def _factory(settings: Model) -> Callable[..., Any]:
     with _blamed(f"model.path {quote(settings.path)} cannot be imported"):
         module = importlib.import_module(module_name)
         factory = getattr(module, name)
-    file, here = Path(module.__file__ or "/").resolve(), Path.cwd().resolve()
+    file, here = Path(getattr(module, "__file__", None) or "/").resolve(), Path.cwd().resolve()
     own = file.is_relative_to(here) and "site-packages" not in file.parts
     if own and not file.is_relative_to(Path(settings.code).resolve()):
         raise UserError(
@@ -101,11 +109,9 @@ def fit(job: Job) -> Trained:
         arguments = {
             name: value for name, value in offered.items() if name in asked
         } | params.model.settings
-        if "torch" in sys.modules:
-            sys.modules["torch"].manual_seed(params.seed)
         model = factory(**arguments)
-        if _is_module(model):
-            return _train(job, model, degree)
+        if _is_module(model):  # built again, now that torch is there to be seeded
+            return _train(job, lambda: factory(**arguments), degree)
         _fit_estimator(job, model, degree)
         return Trained(Custom(features, degree, model))
 
@@ -115,7 +121,8 @@ def _fit_estimator(job: Job, model: Any, degree: int) -> None:
     needed = "predict_proba" if features.target.classes else "predict"
     if not (hasattr(model, "fit") and hasattr(model, needed)):
         raise UserError(
-            f"{job.params.model.path} gives neither a torch module nor an estimator with fit and {needed}."
+            f"{job.params.model.path} gives neither a torch module nor an estimator with fit and "
+            f"{needed}."
         )
     if hasattr(model, "get_params"):
         unseeded = [
@@ -132,13 +139,13 @@ def _fit_estimator(job: Job, model: Any, degree: int) -> None:
     model.fit(*gathered(job.train, lambda batch: _matrix(features, degree, batch), features.target))
 
 
-def _train(job: Job, module: Any, degree: int) -> Trained:
+def _train(job: Job, build: Callable[[], Any], degree: int) -> Trained:
     from testonce.models.loop import train_all
 
     def encode(batch: Batch) -> list[Array]:
         return [_matrix(job.features, degree, batch).astype(np.float32)]
 
-    [(trained, history)] = train_all(job, encode, [lambda: module])
+    [(trained, history)] = train_all(job, encode, [build])
     return Trained(Custom(job.features, degree, trained), history)
 
 

@@ -15,7 +15,7 @@ from testonce.table.batch import Batch
 
 
 def fit_linear(job: Job, blocks: ridge.Blocks) -> tuple[Array, History]:
-    """Steps are taken in whitened coordinates, so unscaled or correlated columns do not slow them."""
+    """In whitened coordinates, so that unscaled or correlated columns do not slow it."""
     features, params, target = job.features, job.params, job.features.target
     degree, l1 = params.features.degree, params.model.penalty == "l1"
     width = features.width(degree)

@@ -9,7 +9,7 @@ TOLERANCE = 1e-11  # of the optimality conditions, relative to the largest gradi
 
 
 def solve(a: Array, b: Array, penalties: Array, start: Array) -> Array:
-    """Coordinate steps find which weights are not zero; an exact solve on those finishes the job."""
+    """Coordinate steps find which weights are not zero; an exact solve on those finishes."""
     weights, diagonal = start.copy(), np.diag(a)
     scales = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
     enough = TOLERANCE * np.abs(b * scales).max(initial=0)

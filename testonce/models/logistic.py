@@ -95,7 +95,7 @@ def _newton(loss: _Loss, weights: Array, l2: Array, l1: Array) -> Array:
 
 
 def _lbfgs(loss: _Loss, weights: Array, l2: Array, l1: Array) -> Array:
-    """In units that balance the columns. Under l1 a weight is the difference of two positive parts."""
+    """In units that balance the columns. Under l1 a weight is one positive part less another."""
     from scipy.optimize import Bounds, minimize
 
     squares, means = np.zeros((2, weights.shape[1]))

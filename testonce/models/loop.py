@@ -135,8 +135,10 @@ class Loop:
                 and losses[-max(1, len(losses) // 2) :].mean() < DIVERGED * max(start, self.unit)
             ):
                 raise UserError(
-                    f"training diverged in epoch {epoch}: the loss went from {start:.3g} to {curves.train[-1]:.3g}.",
-                    f"lower train.learning_rate, which was {self.schedule.learning_rate:g}; a features.scaler helps too.",
+                    f"training diverged in epoch {epoch}: "
+                    f"the loss went from {start:.3g} to {curves.train[-1]:.3g}.",
+                    f"lower train.learning_rate, which was {self.schedule.learning_rate:g}; "
+                    "a features.scaler helps too.",
                 )
             if judged < best * (1 - 1e-6 if self.penalty else 1):
                 best, best_epoch, kept = judged, epoch, copy.deepcopy(stepper.average.state_dict())

@@ -15,6 +15,10 @@ from testonce.table.source import Source
 class Predictor:
     def __init__(self, project: Path) -> None:
         self.params = params.load(project)
+        if (
+            self.params.data.decimal == ","
+        ):  # of the training file; in another, 1.125 may be no thousands
+            self.params = params.changed(self.params, {"data.decimal": None})
         if self.params.model.kind == "custom" and str(project) not in sys.path:
             sys.path.append(str(project))  # the pickle names the user's classes
         self.model = stored.load(project / paths.MODEL, self.params)
@@ -37,7 +41,8 @@ class Predictor:
         for column, count in (+self._unknown).items():
             name = quote(self.features.schema.by_name[column].name)
             print(
-                f'note: {counted(count, "row")} had a value in {name} that the model does not know, taken as "other".',
+                f"note: {counted(count, 'row')} had a value in {name} that the model does not "
+                'know, taken as "other".',
                 file=sys.stderr,
             )
         self._unknown.clear()

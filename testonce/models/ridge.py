@@ -76,7 +76,7 @@ class Basis(NamedTuple):
 
 
 def _balanced(xx: Array, added: Array) -> tuple[Array, Array]:
-    """`xx + diag(added)` scaled to a diagonal of ones, and the scales. An empty column gets weight 0."""
+    """`xx + diag(added)` with a diagonal of ones, and the scales. An empty column weighs 0."""
     diagonal = np.diagonal(xx, axis1=-2, axis2=-1) + added
     scales = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
     balanced = xx * scales[..., :, None]

@@ -35,11 +35,22 @@ COLOURS = (
 )
 CURVE_POINTS = 300
 STYLE: Any = {
-    "svg.fonttype": "none", "svg.hashsalt": "testonce", "text.parse_math": False, "font.size": 9.5,
-    "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY, "axes.grid": True,
-    "grid.color": "#e8ebf0", "axes.axisbelow": True, "axes.labelcolor": "#4b5565",
-    "xtick.color": "#4b5565", "ytick.color": "#4b5565", "axes.formatter.limits": (-4, 7), "axes.formatter.useoffset": False,
-}  # fmt: skip
+    "svg.fonttype": "none",
+    "svg.hashsalt": "testonce",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "grid.color": "#e8ebf0",
+    "axes.axisbelow": True,
+    "axes.labelcolor": "#4b5565",
+    "xtick.color": "#4b5565",
+    "ytick.color": "#4b5565",
+    "axes.formatter.limits": (-4, 7),
+    "axes.formatter.useoffset": False,
+}
 
 
 class Chart(NamedTuple):

@@ -22,7 +22,7 @@ def code(value: str) -> str:
 
 
 def text(prose: str) -> str:
-    """Prose that may quote the user. What stands between backticks becomes code, the rest plain text."""
+    """Prose that may quote the user: code between backticks, and plain text elsewhere."""
     pieces = re.split(r"`([^`\n]+)`(?!`)", prose)
     return "".join(code(piece) if at % 2 else _plain(piece) for at, piece in enumerate(pieces))
 
@@ -75,7 +75,8 @@ def _blocks(summary: Summary) -> Iterator[str]:
 def _table(part: str, base: str, changes: Sequence[Change]) -> str:
     marks = {True: " ✓ better", False: " ✗ worse", None: ""}
     rows = [
-        f"| {text(each.name)} | {text(each.before)} | {text(each.after)} | {each.change}{marks[each.good]} |"
+        f"| {text(each.name)} | {text(each.before)} | {text(each.after)} | "
+        f"{each.change}{marks[each.good]} |"
         for each in changes
     ]
     return "\n".join([f"| {part} | {base} | now | change |", "|---|--:|--:|---|", *rows])

@@ -55,4 +55,6 @@ def _charts(project: Path, summary: Summary, detail: Detail) -> Iterator[charts.
     if evaluation.folds:
         yield from charts.folds(evaluation, params.headline)
     if (project / paths.SWEEP).exists():
-        yield from charts.sweep(files.read_json(project / paths.SWEEP, Results))
+        results = files.read_json(project / paths.SWEEP, Results)
+        if results.target == evaluation.target.column:
+            yield from charts.sweep(results)

@@ -52,9 +52,7 @@ def workspace(project: Path) -> Side:
     if dvc.ran_as_set(project, _STAGES, _OUTPUTS):
         detail = detail_of(read, read)
     elif "://" in params.data.source or (project / params.data.source).exists():
-        detail = (
-            "the pipeline has not been run on these params here (`dvc repro evaluate` does that)"
-        )
+        detail = "`dvc repro evaluate` has not been run here on today's params, table and code"
     else:
         detail = "the data is not at hand here (it takes a DVC remote that can be reached)"
     return Side("workspace", params, _metrics(read), detail)
@@ -89,24 +87,27 @@ def resolve(project: Path, name: str | None) -> tuple[str, str]:
     )
 
 
-def committed(project: Path, name: str, commit: str, with_detail: bool) -> Side | None:
+def committed(project: Path, name: str, commit: str, new: Side) -> Side | None:
     """None if that commit has no metrics yet."""
 
     def read(path: Path) -> bytes:
         return git(project, "cat-file", "blob", f"{commit}:./{path.as_posix()}")
 
-    metrics = _metrics(read)
+    metrics, params = _metrics(read), new.params
     if not metrics["validation"]:
         return None
-    params = settings.parse(
-        settings.read_yaml(read(paths.PARAMS).decode(), f"params.yaml of {name}")
-    )
-    detail: Detail | str = "it was not needed"
-    if with_detail:
-        try:
+    detail: Detail | str = "they were not looked for"
+    try:
+        tree, lock = (
+            settings.read_yaml(read(path).decode(), path) for path in (paths.PARAMS, paths.LOCK)
+        )
+        params = settings.parse(tree)
+        if not dvc.is_locked_with(lock.get("stages", {}), _STAGES, tree):
+            raise UserError("its params were changed after its last run")
+        if isinstance(new.detail, Detail):
             detail = _fetched(project, commit, read, params)
-        except UserError as error:
-            detail = f"the base's predictions are in no DVC cache or remote, and {error.message.splitlines()[0].rstrip('.')}"
+    except UserError as error:
+        detail = f"the base's are not to be had: {error.message.splitlines()[0].rstrip('.')}"
     return Side(name, params, metrics, detail)
 
 
@@ -159,7 +160,9 @@ def _fetched(project: Path, commit: str, read: Read, params: Params) -> Detail:
         try:
             dvc.dvc(folder, "repro", "evaluate")
         except UserError as error:
-            raise UserError(f"it could not be rebuilt: {error.message}") from None
+            raise UserError(
+                f"they are in no DVC cache or remote, and it could not be rebuilt: {error.message}"
+            ) from None
         return detail_of(reader(folder), reader(folder))
 
 
@@ -172,5 +175,7 @@ def _source(project: Path, folder: Path, source: str, stored: Any) -> Path:
     try:
         stored.get_file(Path(source).as_posix(), str(copy))
     except Exception as error:
-        raise UserError("its data is not at hand to rebuild it") from error
+        raise UserError(
+            "they are in no DVC cache or remote, and its data is not at hand"
+        ) from error
     return copy

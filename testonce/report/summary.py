@@ -1,5 +1,6 @@
 """What a report says, before it is set as Markdown or as a page."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,7 +40,7 @@ class Summary(NamedTuple):
 def summarise(project: Path, base: str | None) -> Summary:
     new = sides.workspace(project)
     name, commit = sides.resolve(project, base)
-    old = sides.committed(project, name, commit, with_detail=isinstance(new.detail, Detail))
+    old = sides.committed(project, name, commit, new)
     verdict = judge(new, old)
     if verdict.word == "Too small to matter":
         verdict = verdict._replace(
@@ -56,6 +57,11 @@ def summarise(project: Path, base: str | None) -> Summary:
         part: list(_changes(old.metrics[part] if old else {}, found))
         for part, found in new.metrics.items()
     }
+
+    if not verdict.comparable:
+        metrics = {
+            part: [each._replace(good=None) for each in found] for part, found in metrics.items()
+        }
 
     findings = new.detail.findings if isinstance(new.detail, Detail) else []
     known = (
@@ -87,7 +93,11 @@ def _changes(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Change]:
         if old is None and new is None:
             continue
         change = Change(name, _shown(old), _shown(new))
-        if isinstance(old, float) and isinstance(new, float) and old != new:
+        if (
+            isinstance(old, float)
+            and isinstance(new, float)
+            and not math.isclose(old, new, rel_tol=1e-12)
+        ):
             higher = (
                 name.removesuffix("_low").removesuffix("_high").removesuffix("_632")
                 in HIGHER_IS_BETTER

@@ -24,13 +24,14 @@ Word = Literal[
 class Verdict(NamedTuple):
     word: Word
     sentence: str
+    comparable: bool = True  # as far as is known
 
 
 def judge(new: Side, old: Side | None) -> Verdict:
     if old is None:
         return Verdict("No verdict", "The base has no metrics yet.")
-    if reason := _unlike(new.params, old.params):
-        return Verdict("No verdict", f"The two sides {reason}, so their scores cannot be compared.")
+    if len({(fold(each.params.data.target), each.params.data.task) for each in (new, old)}) > 1:
+        return _unlike("have different targets")
     for side in (new, old):
         if isinstance(side.detail, str):
             return Verdict(
@@ -40,27 +41,27 @@ def judge(new: Side, old: Side | None) -> Verdict:
     return paired(new.detail, old.detail, new.params)
 
 
-def _unlike(new: Params, old: Params) -> str:
-    if (fold(new.data.target), new.data.task) != (fold(old.data.target), old.data.task):
-        return "have different targets"
-    if new.evaluate.method != old.evaluate.method:
-        return "were evaluated by different methods"
-    return ""
+def _unlike(reason: str) -> Verdict:
+    return Verdict(
+        "No verdict", f"The two sides {reason}, so their scores cannot be compared.", False
+    )
+
+
+def _folds(detail: Detail) -> Array:
+    """Which row was scored in which fold, in any order."""
+    return np.sort(detail.traced.row + detail.traced.fold.astype(np.uint64))
 
 
 def paired(new: Detail, old: Detail, params: Params) -> Verdict:
+    if new.evaluation.method != old.evaluation.method:
+        return _unlike("were evaluated by different methods")
     rows, first = np.unique(new.traced.row, return_index=True)
     same_count = new.evaluation.score.rows == old.evaluation.score.rows
     if not (same_count and np.array_equal(rows, np.unique(old.traced.row))):
-        return Verdict(
-            "No verdict",
-            "The two sides were scored on different rows or target values, so their scores cannot be compared.",
-        )
-    if new.evaluation.method == "kfold" and len(new.evaluation.folds) != len(old.evaluation.folds):
-        return Verdict(
-            "No verdict",
-            "The two sides have different numbers of folds, so their scores cannot be compared.",
-        )
+        return _unlike("were scored on different rows or target values")
+    # The luck of the folds is no part of the interval, and can move a score by more than it.
+    if new.evaluation.folds and not np.array_equal(_folds(new), _folds(old)):
+        return _unlike("have different folds (`seed` and `evaluate` decide them)")
 
     clusters = (
         new.traced.predictions.cluster[first]
@@ -77,7 +78,8 @@ def paired(new: Detail, old: Detail, params: Params) -> Verdict:
     by = {"group": " by group", "time": " by block of time"}.get(params.split.method, "")
     return Verdict(
         word_for(gap, before.value, metric),
-        f"Validation {title(metric)} went from {figure(before.value, 4)} to {figure(after.value, 4)}{unit_of(metric, params)}: "
+        f"Validation {title(metric)} went from {figure(before.value, 4)} to "
+        f"{figure(after.value, 4)}{unit_of(metric, params)}: "
         f"a difference of {signed(gap.value)} [{signed(gap.low)}, {signed(gap.high)}] "
         f"(95%, paired{by} on the same {new.evaluation.score.rows:,} rows).",
     )

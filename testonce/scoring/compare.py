@@ -56,7 +56,7 @@ def resampled(tally: Tally, positive: int | None, metric: str) -> Resampled:
 
 
 def difference(new: Resampled, old: Resampled) -> Difference | None:
-    """A t interval on the bootstrap's standard error: percentiles are too narrow for few clusters."""
+    """A t interval on the bootstrap's standard error: with few clusters, percentiles are narrow."""
     with np.errstate(invalid="ignore"):
         replicas = new.replicas - old.replicas
     replicas = replicas[np.isfinite(replicas)]

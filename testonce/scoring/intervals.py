@@ -17,8 +17,8 @@ _SHARES = ("accuracy", "precision", "recall", "f1", "roc_auc")
 class Estimate(Struct, frozen=True, omit_defaults=True):
     """Receipts store these.
 
-    A "share" gets Wilson's interval for `size` trials. An "error" is skewed, so it gets a t interval
-    of its logarithm, whose standard error is `size`. "r2" does the same for 1 - R².
+    A "share" gets Wilson's interval for `size` trials. An "error" is skewed, so it gets a t
+    interval of its logarithm, whose standard error is `size`. "r2" does the same for 1 - R².
     """
 
     value: float | None

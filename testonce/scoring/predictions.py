@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from testonce.base.errors import UserError
 from testonce.base.machine import Progress
 from testonce.base.params import Params
 from testonce.features.fitted import Target
@@ -14,7 +17,7 @@ from testonce.table.rows import Rows
 
 
 class Predictions(NamedTuple):
-    truth: Array  # a number, or a class's code; a class that the model lacks has the code after the last
+    truth: Array  # a number, or a class's code; an unknown class has the code after the last
     predicted: Array  # (outputs, rows)
     cluster: Array
 
@@ -33,8 +36,10 @@ def by_batch(
 ) -> Iterator[tuple[Batch, Predictions]]:
     cluster_of, progress = clusters(rows, params), Progress("scoring")
     for batch, span in rows.with_spans():
-        yield (
-            batch,
-            Predictions(target.of(batch), estimator.predict(batch), cluster_of(batch, span)),
-        )
+        if not np.isfinite(predicted := estimator.predict(batch)).all():
+            raise UserError(
+                "the model predicts NaN or infinity for some rows.",
+                "look for extreme values in the features, or for a fault in a custom model.",
+            )
+        yield batch, Predictions(target.of(batch), predicted, cluster_of(batch, span))
         progress.show(f"{span.stop:,} of {rows.count:,} rows")

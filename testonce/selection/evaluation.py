@@ -182,12 +182,15 @@ def _findings(score: Score, baseline: dict[str, float | None]) -> Iterator[Findi
     if value <= plain if name == "accuracy" else value >= 0.99 * plain:
         yield Finding(
             "baseline",
-            f"The model is no better than predicting the {'mean' if name == 'mse' else 'majority class'}.",
-            "try another model.kind or a lower lambda; for rare classes, judge by evaluate.metric roc_auc.",
+            "The model is no better than predicting the "
+            f"{'mean' if name == 'mse' else 'majority class'}.",
+            "try another model.kind or a lower lambda."
+            + " For rare classes, judge by evaluate.metric roc_auc." * (name == "accuracy"),
         )
     elif name == "accuracy" and score.rows * (1 - plain) >= 100 and 1 - value < 0.02 * (1 - plain):
         yield Finding(
             "too-good",
-            "The model makes next to no errors, which often means that a mix of features gives the class away.",
+            "The model makes next to no errors, which often means that a mix of features gives "
+            "the class away.",
             "add what is not known when you predict to data.drop.",
         )

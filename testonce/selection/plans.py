@@ -1,4 +1,4 @@
-"""Which rows each fold trains on and is scored on. A new method is a function and a line in PLANS."""
+"""Which rows each fold trains on and is scored on. A new method is a line in PLANS."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -99,7 +99,8 @@ def kfold(rows: Rows, params: Params) -> Plan:
     unit_of, strata = _units(rows, params)
     if folds > len(strata):
         raise UserError(
-            f"params.yaml: evaluate.folds is {folds:,}, but there are only {len(strata):,} rows or groups to share out.",
+            f"params.yaml: evaluate.folds is {folds:,}, "
+            f"but there are only {len(strata):,} rows or groups to share out.",
             "lower it, or set evaluate.method to loo.",
         )
     dealt = np.empty(len(strata), np.int16 if folds < 2**15 - 1 else np.int32)

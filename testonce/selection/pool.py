@@ -1,5 +1,7 @@
 """The rows that models are chosen on, and the scores of predictions made on them."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from testonce.base.params import Params
@@ -74,7 +76,4 @@ class Resampling:
 
     def by_fold(self, held: Held, predictions: Predictions) -> list[float | None]:
         edges = np.flatnonzero(np.diff(held.fold, prepend=-1, append=-1)).tolist()
-        return [
-            self.headline(predictions.take(slice(*ends)))
-            for ends in zip(edges, edges[1:], strict=False)
-        ]
+        return [self.headline(predictions.take(slice(*ends))) for ends in pairwise(edges)]

@@ -1,4 +1,4 @@
-"""Out-of-fold predictions for groups of candidates: by shortcut where there is one, else by refits."""
+"""Out-of-fold predictions for groups of candidates: by a shortcut, or else by refits."""
 
 from collections.abc import Iterator, Sequence
 
@@ -98,6 +98,7 @@ def _seconds(pool: Pool, candidates: Candidates) -> float:
 def _refuse_endless(fits: int, hours: float) -> None:
     if fits > MANY_FITS and hours > HOURS_FOR_MANY:
         raise UserError(
-            f"this takes {counted(fits, 'fit')} of the model, roughly {counted(round(hours), 'hour')}.",
+            f"this takes {counted(fits, 'fit')} of the model, "
+            f"roughly {counted(round(hours), 'hour')}.",
             "set evaluate.method to kfold: 10 fits give about the same estimate.",
         )

@@ -154,7 +154,7 @@ class Shortcut:
         return weights, trusted & sound.all(axis=1)
 
     def _by_leverage(self, plan: Partition) -> Done:
-        """With features that no row's absence changes, a left-out error is error / (1 - leverage)."""
+        """With features that no one row changes, a left-out error is error / (1 - leverage)."""
         count = len(self.y)
         found = ridge.Moments.of(self.design.gram(), self.design.sums(self.y[None])[0])
         vectors, gains, trusted = ridge.basis(

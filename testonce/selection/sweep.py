@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from testonce.base.errors import UserError
+from testonce.base.errors import UserError, did_you_mean
 from testonce.base.params import Params, changed, flat
+from testonce.base.words import fold
 from testonce.features import fitting
 from testonce.features.choice import choose
 from testonce.scoring import compare
@@ -32,6 +33,7 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
 
 
 class Results(Struct, frozen=True):
+    target: str
     metric: str
     method: str
     swept: list[str]
@@ -66,6 +68,11 @@ class Sweep:
         target = fitting.fit(train, [], self.params).target
         resampling = Resampling(train, validation, self.params, target, apparent=True)
         self._method = resampling.method
+        if "seed" in self.swept and self._method in ("kfold", "bootstrap"):
+            raise UserError(
+                "seed cannot be swept here: it also draws the folds.",
+                "set evaluate.method to holdout.",
+            )
         most = max(1, SHARED_BYTES // (8 * scored_rows(resampling.pool) * target.outputs))
         groups = list(self._groups(train, most))
         for group, outcome in (
@@ -136,18 +143,23 @@ class Sweep:
             )
         candidates += [self._done[at] for at in sorted(self._done) if self._done[at].error]
         return Results(
-            metric, self._method, self.swept, candidates, len(self._settings) - len(self._done)
+            fold(self.params.data.target),
+            metric,
+            self._method,
+            self.swept,
+            candidates,
+            len(self._settings) - len(self._done),
         )
 
 
 def _check_key(key: str, count: int, params: Params) -> None:
     section = key.partition(".")[0]
     if key not in flat(params) and not key.startswith("model.settings."):
-        changed(params, {key: None})  # it says what is wrong with the name
+        raise UserError(f"there is no setting {key}.", did_you_mean(key, flat(params)))
     if (section in ("data", "split") and key not in _FEATURE_CHOICE) or (
         section in ("evaluate", "run", "test") and count > 1
     ):
         raise UserError(
             f"{key} cannot be swept: all the candidates are scored in one way on the same rows.",
-            "set it in params.yaml, or try its values with `dvc exp run`.",
+            "set it in params.yaml.",
         )

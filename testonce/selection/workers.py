@@ -89,12 +89,13 @@ class _Cluster:
             futures = [
                 self.client.submit(partial(_do, task=task), pool, pure=False) for task in tasks
             ]
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=self.client.loop):
                 yield future.result()
         except (KilledWorker, FutureCancelledError, OSError, ImportError) as error:
             raise UserError(
                 f"the cluster could not finish the work: {error}",
-                "it needs live workers with this version of testonce; or set run.scheduler to null.",
+                "it needs live workers with this version of testonce; "
+                "or set run.scheduler to null.",
             ) from error
 
 

@@ -14,7 +14,8 @@ from testonce.table.batch import Batch, Schema, Text
 FEWEST = 50  # rows; among fewer, chance can look like anything
 SENTINELS = {sign * (10.0**digits - 1) for sign in (-1, 1) for digits in range(2, 10)} | {-9.0}
 _GROUP_NAME = re.compile(
-    r"(?<![a-z])id$|^id(?![a-z])|^(subject|patient|participant|user|customer|person|session|device)[ _]?(id|no|#)?$"
+    r"(?<![a-z])id$|^id(?![a-z])"
+    r"|^(subject|patient|participant|user|customer|person|session|device)[ _]?(id|no|#)?$"
 )
 _TIME_NAME = re.compile(r"(?<![a-z])(time|timestamp|date|day|week|year|period)$")
 _BIRTH_NAME = re.compile(r"birth|born|dob")
@@ -114,9 +115,11 @@ class _Checks:
             if count := self._group_count(name):
                 yield Finding(
                     "group",
-                    f"{self._called([name])} looks like a group ({count:,} among the sampled rows), "
+                    f"{self._called([name])} looks like a group ({count:,} among the sampled "
+                    "rows), "
                     "and the same groups are in every part.",
-                    f"to score on new ones, set split.method to group and split.column to {self._called([name])}.",
+                    "to score on new ones, set split.method to group and split.column to "
+                    f"{self._called([name])}.",
                 )
 
     def _group_count(self, name: str) -> int:
@@ -157,7 +160,8 @@ class _Checks:
                     "time",
                     f"{self._called([name])} puts the rows in time order, and the model trains on "
                     "rows later than those it is scored on.",
-                    f"to score on the future, set split.method to time and split.column to {self._called([name])}.",
+                    "to score on the future, set split.method to time and split.column to "
+                    f"{self._called([name])}.",
                 )
                 return
 
@@ -190,7 +194,8 @@ class _Checks:
                 if first.setdefault(meaning, label) != label:
                     yield Finding(
                         "spelling",
-                        f"In {self._called([name])}, {quote(first[meaning])} and {quote(label)} count as one value.",
+                        f"In {self._called([name])}, {quote(first[meaning])} and {quote(label)} "
+                        "count as one value.",
                         "if they differ, set data.exact_text to true.",
                     )
                     break

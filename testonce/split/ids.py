@@ -10,7 +10,8 @@ from testonce.table.batch import Batch, Column, Schema
 from testonce.table.rows import Rows
 
 _ID_NAME = re.compile(
-    r"(?<!pa)(?<![\W_]b)(?<!^b)id$|^id(?![a-z])|^(key|index|idx|#|no\.?|unnamed.*)$"
+    r"(^|[^a-z]|customer|user|order|passenger|patient|product|item|row|record|employee|uu|gu)id$"
+    r"|^id(?![a-z])|^(key|index|idx|#|no\.?|unnamed.*)$"
     r"|^(row|record|serial)[ _]?(no\.?|num|number)?$"
 )
 FEWEST = 20  # rows; among fewer, any column may be all different
@@ -39,5 +40,5 @@ def is_id(sample: Batch, column: Column) -> bool:
             return False
         if not _ID_NAME.search(column.folded):
             steps = np.diff(numbers)
-            return bool(numbers[0] < 100 and steps.min() > 0 and np.median(steps) <= 2)
+            return bool(0 <= numbers[0] < 12 and steps.min() > 0 and np.median(steps) <= 2)
     return bool(len(np.unique(hashes[present])) > 0.9 * present.sum())

@@ -9,10 +9,10 @@ import numpy as np
 from testonce.base.errors import UserError
 from testonce.base.machine import Progress
 from testonce.base.params import Params
-from testonce.base.words import counted
+from testonce.base.words import counted, fold
 from testonce.split.copies import Copies
 from testonce.split.identity import Digest, row_hashes, uniform
-from testonce.split.methods import METHODS, PARTS, TRAIN
+from testonce.split.methods import METHODS, PARTS, TEST, TRAIN
 from testonce.split.record import Parts
 from testonce.table import Array, store
 from testonce.table.batch import Batch, joined
@@ -26,6 +26,7 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
     assign = METHODS[params.split.method](table, params)
     digests = {part: Digest() for part in PARTS}
     copies, probe, progress = Copies(table, params), _Probe(), Progress("split")
+    labels = Digest()
     with ExitStack() as stack:
         writers = [stack.enter_context(store.writing(path, table.schema)) for path in paths]
         for batch, span in table.with_spans():
@@ -38,15 +39,20 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
                 digest.add(hashes[members])
                 if part == TRAIN:
                     probe.add(piece, hashes[members])
+                elif part == TEST:
+                    labels.add(piece.hashes(fold(params.data.target)))
             progress.show(f"{span.stop:,} of {table.count:,} rows")
         counts = {part: writer.count for part, writer in zip(PARTS, writers, strict=True)}
         _check_sizes(counts, params)
-    # The probe also says which rows a model is built from, so that train needs no word of the test part.
+    # The probe also says which rows a model is built from, so that train needs no word of the test
+    # part.
     with store.writing(
         probe_path, table.schema, f"{digests['train']} {digests['validation']}"
     ) as writer:
         writer.add(joined(probe.rows))
-    return Parts(counts, {part: str(each) for part, each in digests.items()}, copies.findings())
+    return Parts(
+        counts, {part: str(each) for part, each in digests.items()}, str(labels), copies.findings()
+    )
 
 
 def check_split(table: Rows, params: Params) -> None:
@@ -87,6 +93,8 @@ def _check_sizes(counts: dict[str, int], params: Params) -> None:
     ]
     hints = {
         "column": "split.column must say train on some rows and test on some.",
+        "random": "add rows, or raise the share.",
+        "stratified": "add rows, or raise the share.",
         "time": "there are too few different times for these shares.",
         "group": "there are too few groups for these shares; try another split.seed.",
     }

@@ -24,6 +24,7 @@ class Parts(Struct, frozen=True):
 
     rows: dict[str, int]
     digests: dict[str, str]
+    labels: str  # a digest of the test part's target values, without the column's name
     findings: list[Finding]
     format: Literal[1] = 1
 

@@ -19,7 +19,7 @@ Clusters = Callable[[Batch, slice], Array]
 
 
 def candidate_names(schema: Schema, params: Params) -> list[str]:
-    """The columns that the settings allow as features, in an order that the file's does not move."""
+    """The columns that the settings allow as features, sorted: the file's order has no say."""
     left_out = {params.data.target, *params.data.drop}
     if params.split.method in ("group", "column"):
         left_out.add(params.split.column or "")

@@ -1,27 +1,34 @@
 """Raw cells to the values of a typed column. A cell that does not fit is an error."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from testonce.base.words import fold, quote
+from testonce.base.words import fold, quote, spelled
 from testonce.table import Array, hashing, spelling
-from testonce.table.arrow import from_strings, to_labels, to_numpy
+from testonce.table.arrow import from_numpy, from_strings, to_labels, to_numpy
 from testonce.table.batch import Column, Schema, Text, Values
 from testonce.table.source import RowError
 
 SERIAL = "days"  # the date format of spreadsheets: days since 30 December 1899
 DAY = 86_400
 LARGEST = 1e100  # so that sums of squares stay finite
-_SERIAL_1970 = 25_569
+_SERIAL_1970, _SERIAL_2200 = 25_569, 109_575
 _BLANK = from_strings([""])[0]
 
 
 def is_number_type(kind: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return any(
+        test(kind)
+        for test in (
+            pa.types.is_floating,
+            pa.types.is_integer,
+            pa.types.is_decimal,
+            pa.types.is_duration,
+        )
     )
 
 
@@ -29,7 +36,23 @@ def is_time_type(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
+def empty_rows(arrays: Sequence[pa.Array]) -> Array:
+    """The positions of the rows in which no cell holds anything."""
+    rows = np.arange(len(arrays[0]))
+    for array in sorted(arrays, key=lambda each: each.type == pa.string()):
+        if len(rows) == 0 or (array.type != pa.string() and not array.null_count):
+            return rows[:0]
+        lengths = pc.binary_length(
+            pc.utf8_trim_whitespace(as_strings(array.take(from_numpy(rows))))
+        )
+        rows = rows[to_numpy(lengths, np.int32, null=0) == 0]
+    return rows
+
+
 def as_strings(array: pa.Array) -> pa.Array:
+    if pa.types.is_floating(array.type):
+        with suppress(pa.ArrowInvalid):
+            array = array.cast(pa.int64())  # a long id must not get an exponent
     try:
         return array.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and bytes
@@ -50,7 +73,17 @@ class Converter:
         if column.kind == "number":
             return self._numbers(array, column)
         if column.date_format == SERIAL or is_number_type(array.type):
-            return np.round((self._numbers(array, column) - _SERIAL_1970) * DAY)
+            days = self._numbers(array, column)
+            if (odd := (days < 1) | (days > _SERIAL_2200)).any():
+                name, number = quote(column.name), spelled(days[odd][0])
+                fault = f"column {name} holds dates, but here it is the number {number}"
+                raise RowError(
+                    int(odd.argmax()),
+                    fault,
+                    "write it as a date, or set data.date_format.",
+                    column.folded,
+                )
+            return np.round((days - _SERIAL_1970) * DAY)
         return self._dates(array, column)
 
     def _trimmed(self, array: pa.Array) -> pa.Array:
@@ -72,9 +105,7 @@ class Converter:
 
     def _numbers(self, array: pa.Array, column: Column) -> Array:
         if is_number_type(array.type):
-            if pa.types.is_decimal(array.type):  # by way of text, which rounds as a CSV cell does
-                array = array.cast(pa.string())
-            numbers = to_numpy(array.cast(pa.float64(), safe=False), np.float64)
+            numbers = _native_numbers(array)
         else:
             numbers = self._parsed_numbers(self._trimmed(array), column)
         numbers = numbers + 0.0  # -0 becomes 0
@@ -137,6 +168,37 @@ class Converter:
                 column.folded,
             )
         return _seconds(pa.array(moments))
+
+
+def _native_numbers(array: pa.Array) -> Array:
+    """As they would be read had the table been saved as text. A duration is in seconds."""
+    if pa.types.is_duration(array.type):
+        return (
+            to_numpy(array, np.int64) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[array.type.unit]
+        )
+    if array.type == pa.float32():
+        return _widened(to_numpy(array, np.float32))
+    if array.type != pa.float64():
+        array = (array.cast(pa.string()) if pa.types.is_decimal(array.type) else array).cast(
+            pa.float64(), safe=False
+        )
+    return to_numpy(array, np.float64)
+
+
+def _widened(short: Array) -> Array:
+    """The shortest decimal that is the same 32-bit float: 0.1, not 0.10000000149."""
+    numbers = short.astype(float)
+    with np.errstate(all="ignore"):
+        open_ = np.flatnonzero((np.abs(numbers) > 1e-13) & (np.abs(numbers) < 1e6))
+        scales = (10.0 ** np.arange(19))[
+            (5 - np.floor(np.log10(np.abs(numbers[open_])))).astype(int)
+        ]
+    for _ in range(4):  # from 6 to 9 digits
+        rounded = np.rint(numbers[open_] * scales) / scales
+        same = rounded.astype(np.float32) == short[open_]
+        numbers[open_[same]] = rounded[same]
+        open_, scales = open_[~same], 10 * scales[~same]
+    return numbers
 
 
 def _seconds(moments: pa.Array) -> Array:

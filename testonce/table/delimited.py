@@ -60,7 +60,7 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
 
     first = b"".join(islice(chunks(max(SAMPLE, dialect.width << 10) // 2), 2))
     sample = dialect.read(first, dict.fromkeys(range(dialect.width), pa.string()), lenient=True)
-    return Source(header.names, header.found, header.data_from + 1, sample, blocks)
+    return Source(header.names, header.found, header.data_from + 1, sample, blocks, separator)
 
 
 def _opened(path: Path, codec: str) -> pa.NativeFile:
@@ -125,7 +125,8 @@ class _Dialect:
                 yield memoryview(content)[:end]
             elif len(content) > MAX_ROW:
                 raise UserError(
-                    f"a row is longer than {MAX_ROW >> 20} MB: {quote(content[:80].decode(errors='replace'))}.",
+                    f"a row is longer than {MAX_ROW >> 20} MB: "
+                    f"{quote(content[:80].decode(errors='replace'))}.",
                     "look there for a quote that is never closed.",
                 )
             rest = content[end:]
@@ -185,7 +186,8 @@ class _Dialect:
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,
-                    # Only the file's last piece may lack a line end, and need the slow search for one.
+                    # Only the file's last piece may lack a line end, and need the slow search for
+                    # one.
                     newlines_in_values=isinstance(chunk, bytes),
                     ignore_empty_lines=False,  # so that rows keep their numbers
                     invalid_row_handler=on_ragged,
@@ -203,7 +205,8 @@ class _Dialect:
                     ragged[0].number - 1,
                     f"it has {ragged[0].actual_columns} cells where the table has {self.width} "
                     f"columns: {quote(ragged[0].text)}",
-                    "mend or delete that row; data.separator and data.header say how the file is laid out.",
+                    "mend or delete that row; data.separator and data.header say how the file is "
+                    "laid out.",
                 ) from None
             _decoded(chunk)
             raise

@@ -75,7 +75,7 @@ def convert(path: Path, data: Data, table: Path, most: float = math.inf) -> Fetc
     either = set(map(fold, data.drop + data.categorical))
     with reader.reading(path.name):
         while True:
-            columns = kinds.infer(source.names, source.sample, data, known, {})
+            columns = kinds.infer(source, data, known, {})
             schema = Schema(tuple(columns), data.missing, data.exact_text, source.has_header)
             try:
                 return _write(source, schema, target, table, most)
@@ -89,6 +89,8 @@ def convert(path: Path, data: Data, table: Path, most: float = math.inf) -> Fetc
                         "or, to predict classes, set data.task to classification."
                     )
                     raise
+                if error.column == target and target not in either:
+                    error.hint = "if that is a class, add the column to data.categorical."
                 if error.column not in either and not kinds.is_blank(cells, data):
                     raise
                 known[error.column] = "text"
@@ -115,9 +117,7 @@ def _write(source: Source, schema: Schema, target: str, table: Path, most: float
     with store.writing(table, schema) as writer:
         for batch in reader.batches(source, dict(enumerate(schema.columns)), schema):
             if (lacking := batch.hashes(target) == hashing.MISSING).any():
-                without_target += len(
-                    reader.without_empty_rows(batch.take(np.flatnonzero(lacking)))
-                )
+                without_target += int(lacking.sum())
                 batch = batch.take(np.flatnonzero(~lacking))
             if len(batch):
                 writer.add(last := batch)

@@ -1,7 +1,7 @@
 """Whether a column holds numbers, dates or text, and how it spells them, from its first rows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -16,21 +16,22 @@ from testonce.table import spelling
 from testonce.table.arrow import to_numpy
 from testonce.table.batch import Column, Kind
 from testonce.table.cells import SERIAL, as_strings, is_number_type, is_time_type
+from testonce.table.source import Source
 
 DISTINCT = 2000  # how many of a column's different cells are looked at
 _CODE = re.compile(r"0\d+|-?\d{16,}")  # 007, or more digits than a float keeps
-_DATE_NAME = re.compile(r"date|datum|fecha|day$|^dt|_dt$")
+_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|dt|dte|dteday)(?![a-z])")
 _SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064, as spreadsheets count days
 
 
 def infer(
-    names: Sequence[str],
-    sample: Sequence[pa.Array],
+    source: Source,
     data: Data,
     kinds: Mapping[str, Kind],
     before: Mapping[str, Column],
 ) -> list[Column]:
-    """`kinds` are those already known; spellings that are in doubt are taken as `before`."""
+    """`kinds` are those already known; `before` are the training table's columns."""
+    names, sample = source.names, source.sample
     cells = [_distinct(array, data) for array in sample]
     columns = []
     for name, array, (texts, plain) in zip(names, sample, cells, strict=True):
@@ -46,8 +47,12 @@ def infer(
     for at, (column, (texts, _)) in enumerate(zip(columns, cells, strict=True)):
         earlier = before.get(column.folded)
         if column.kind == "number":
-            mark = data.decimal or marks[at] or usual or (earlier and earlier.decimal)
-            columns[at] = replace(column, decimal=mark or _undoubted_mark(column, texts))
+            mark = data.decimal or marks[at] or usual
+            commas_likely = source.separator == ";" or bool(earlier and earlier.decimal == ",")
+            columns[at] = replace(
+                column,
+                decimal=mark or _undoubted_mark(column, texts, ",." if commas_likely else ","),
+            )
         elif column.kind == "date":
             columns[at] = replace(column, date_format=_date_format(column, texts, data, earlier))
     return columns
@@ -102,7 +107,7 @@ def _reads_as_given(texts: list[str], data: Data) -> bool:
 
 def _is_serial(name: str, array: pa.Array) -> bool:
     """A date column that a spreadsheet has saved as its count of days."""
-    if not _DATE_NAME.search(name):
+    if not _DATE_NAME.search(name) or pa.types.is_duration(array.type):
         return False
     days = to_numpy(array.cast(pa.float64(), safe=False), np.float64)
     days = days[~np.isnan(days)]
@@ -119,11 +124,11 @@ def _decimal_mark(texts: list[str]) -> str | None:
     return None
 
 
-def _undoubted_mark(column: Column, texts: list[str]) -> str:
+def _undoubted_mark(column: Column, texts: list[str], doubted: str) -> str:
     for text in texts:
-        if "," in text and spelling.number(text, ",") is not None:
+        if any(mark in text for mark in doubted) and spelling.number(text, ",") is not None:
             raise UserError(
-                f"in column {quote(column.name)}, the comma of {quote(text)} may mark thousands or decimals.",
+                f"in column {quote(column.name)}, {quote(text)} may have thousands or decimals.",
                 'set data.decimal to "." or to ",".',
             )
     return "."
@@ -145,7 +150,8 @@ def _date_format(
         return earlier.date_format
     if len(formats) > 1:
         raise UserError(
-            f"in column {quote(column.name)}, {quote(like[0])} may have the day or the month first.",
+            f"in column {quote(column.name)}, {quote(like[0])} may have the day or the month "
+            "first.",
             f"set data.date_format to {' or to '.join(map(quote, formats))}.",
         )
     return formats[0] if formats else None

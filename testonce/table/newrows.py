@@ -16,14 +16,15 @@ from testonce.table.source import Source, checked
 
 
 def named_as_trained(source: Source, schema: Schema, target: str) -> Source:
-    """A file without a header, like the training table: the same columns, perhaps less the target."""
+    """With no header, like the training table: the same columns, perhaps less the target."""
     if source.has_header or schema.has_header:
         return source
     for columns in (schema.columns, [each for each in schema.columns if each.folded != target]):
         if len(columns) == len(source.names):
             return source._replace(names=[each.name for each in columns])
     raise UserError(
-        f"it has no header and {len(source.names)} columns, where the training table had {len(schema.columns)}."
+        f"it has no header and {len(source.names)} columns, "
+        f"where the training table had {len(schema.columns)}."
     )
 
 
@@ -33,13 +34,12 @@ def columns_for(
     """By position. Their kinds are those of training; their spelling is that of these rows."""
     places = {fold(name): at for at, name in enumerate(source.names)}
     _require(needed, source.names, schema)
-    found = kinds.infer(
-        [source.names[places[name]] for name in needed],
-        [source.sample[places[name]] for name in needed],
-        replace(data, missing=schema.missing),
-        {name: schema.by_name[name].kind for name in needed},
-        schema.by_name,
+    chosen = [places[name] for name in needed]
+    source = source._replace(
+        names=[source.names[at] for at in chosen], sample=[source.sample[at] for at in chosen]
     )
+    known = {name: schema.by_name[name].kind for name in needed}
+    found = kinds.infer(source, replace(data, missing=schema.missing), known, schema.by_name)
     return {places[column.folded]: column for column in found}
 
 

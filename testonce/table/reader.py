@@ -2,11 +2,13 @@
 
 import importlib
 import re
+import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +16,16 @@ import pyarrow as pa
 from testonce.base import machine
 from testonce.base.errors import UserError
 from testonce.base.params import Data
-from testonce.base.words import quote
-from testonce.table import hashing
+from testonce.base.words import counted, quote
 from testonce.table.batch import Batch, Column, Schema, Text, Values
-from testonce.table.cells import Converter
+from testonce.table.cells import Converter, empty_rows
 from testonce.table.source import Block, RowError, Source
 
 FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "sheets"),
 }
+T = TypeVar("T")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -53,6 +55,8 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
     """`wanted` are the folded names of columns that the header is known by."""
     if not path.is_file():
         raise UserError("there is no such file.")
+    if path.suffix.lower() in (".zip", ".bz2", ".xz", ".zst", ".7z"):
+        raise UserError("of packed files, only .gz is read.", "unpack it.")
     if path.stat().st_size == 0:
         raise UserError("it is empty.")
     module = importlib.import_module(
@@ -67,6 +71,11 @@ def batches(
 ) -> Iterator[Batch]:
     """The columns at these positions. Those in `either` become text where they are not numbers."""
     convert = Converter(schema)
+    # Whether a row is empty depends on all its cells, also on those that nobody asked for.
+    rest = {
+        at: Column(name, name, "text") for at, name in enumerate(source.names) if at not in columns
+    }
+    asked = {**columns, **rest} if source.separator is not None else columns
 
     def values(array: pa.Array, column: Column) -> Values:
         try:
@@ -76,44 +85,41 @@ def batches(
                 raise
             return convert.text(array)
 
-    def typed(block: Block) -> Batch:
+    def typed(block: Block) -> tuple[Batch, int]:
         arrays = block()
-        found = zip(arrays, columns.values(), strict=True)
-        return Batch({each.folded: values(array, each) for array, each in found}, len(arrays[0]))
+        found, size = zip(arrays, columns.values(), strict=False), len(arrays[0])
+        batch = Batch({each.folded: values(array, each) for array, each in found}, size)
+        if source.separator is not None and len(empty := empty_rows(arrays)):
+            batch = batch.take(np.delete(np.arange(size), empty))
+        return batch, size
 
-    row = source.first_row
+    row, skipped = source.first_row, 0
     try:
-        for future in _ahead(typed, source, columns):
-            batch = future.result()
-            row += len(batch)
+        for batch, size in _ahead(typed, source.blocks(asked)):
+            row += size
+            skipped += size - len(batch)
             yield batch
     except RowError as fault:
         error = CellError(f"row {row + fault.index}: {fault.fault}.", fault.hint)
         error.column = fault.column
         raise error from None
+    if skipped:
+        print(f"note: skipped {counted(skipped, 'empty row')}.", file=sys.stderr)
 
 
-def _ahead(
-    typed: Callable[[Block], Batch], source: Source, columns: Mapping[int, Column]
-) -> Iterator[Future[Batch]]:
-    """Blocks in their order, while a few later ones are already being worked on."""
+def _ahead(work: Callable[[Block], T], blocks: Iterable[Block]) -> Iterator[T]:
+    """Results in their order, while a few later blocks are already being worked on."""
+    if isinstance(blocks, list):  # the rows are in memory, as one block
+        yield from map(work, blocks)
+        return
     threads = min(machine.cores(), 8)
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Batch]] = deque()
-        for block in source.blocks(columns):
-            waiting.append(pool.submit(typed, block))
+        waiting: deque[Future[T]] = deque()
+        for block in blocks:
+            waiting.append(pool.submit(work, block))
             if len(waiting) > threads:
-                yield waiting.popleft()
-        yield from waiting
-
-
-def without_empty_rows(batch: Batch) -> Batch:
-    empty = np.arange(len(batch))
-    for name in batch.columns:
-        empty = empty[batch.hashes(name)[empty] == hashing.MISSING]
-        if len(empty) == 0:
-            return batch
-    return batch.take(np.delete(np.arange(len(batch)), empty))
+                yield waiting.popleft().result()
+        yield from (each.result() for each in waiting)
 
 
 def refuse_totals(last: Batch) -> None:

@@ -1,10 +1,12 @@
 """Excel workbooks."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook
 
 from testonce.base.errors import UserError
@@ -20,7 +22,8 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
             names = [name for name in book.sheet_names if fold(data.sheet or name) == fold(name)]
             if not names:
                 raise UserError(
-                    f"data.sheet is {quote(data.sheet)}, but its sheets are {listed(book.sheet_names)}."
+                    f"data.sheet is {quote(data.sheet)}, but its sheets are "
+                    f"{listed(book.sheet_names)}."
                 )
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
@@ -46,13 +49,14 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
 
     header = find_header(heads[sheet], data, wanted)
     below = sheets[sheet][header.data_from :]
-    columns = [_column([row[at] for row in below]) for at in range(len(header.names))]
+    columns = [_column([row[at] for row in below], data.decimal) for at in range(len(header.names))]
     return Source(
         header.names,
         header.found,
         header.data_from + 1,
         columns,
         lambda asked: [lambda: [columns[at] for at in asked]],
+        "",
     )
 
 
@@ -60,7 +64,15 @@ def _text(cell: object) -> str:
     return spelled(cell) if isinstance(cell, float) else str(cell)
 
 
-def _column(cells: Sequence[object]) -> pa.Array:
+def _column(cells: Sequence[object], decimal: str | None) -> pa.Array:
     if all(type(cell) in (float, int) or cell == "" for cell in cells):
-        return from_numpy(np.array([np.nan if cell == "" else cell for cell in cells], float))
-    return from_strings([_text(cell) for cell in cells])
+        numbers = from_numpy(np.array([np.nan if cell == "" else cell for cell in cells], float))
+        return pc.if_else(pc.is_nan(numbers), pa.nulls(1, pa.float64())[0], numbers)
+    return from_strings([_unmistakable(cell, decimal) for cell in cells])
+
+
+def _unmistakable(cell: object, decimal: str | None) -> str:
+    """Among typed text, a true number such as 2.132 must not pass for thousands."""
+    if not isinstance(cell, float):
+        return str(cell)
+    return re.sub(r"\.\d{3}$", r"\g<0>0", spelled(cell)).replace(".", decimal or ".")

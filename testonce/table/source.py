@@ -23,6 +23,8 @@ class Source(NamedTuple):
     first_row: int  # the number that an editor shows beside the first row of data
     sample: list[pa.Array]  # the first rows of every column
     blocks: Callable[[Mapping[int, Column]], Iterable[Block]]  # for the columns at these positions
+    # Empty for a sheet. None where rows are records, so that one without values is still a row.
+    separator: str | None = None
 
 
 class RowError(Exception):
