@@ -193,6 +193,6 @@ plots:
       y: residual
   - plots/validation/confusion.json:
       title: Confusion matrix
-      template: confusion
+      template: plots/confusion.vl.json  # DVC's own counts lines, and ours hold counts
       x: predicted
       y: "true"

@@ -14,6 +14,7 @@ GROUPS = {
     "growth": pipelines.growth,
     "models": pipelines.models,
     "commands": pipelines.commands,
+    "sweep": pipelines.sweep,
     "selection": inprocess.selection,
     "loop": inprocess.loop,
     "quality": quality.run,

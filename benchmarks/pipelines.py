@@ -146,11 +146,18 @@ def commands(scratch: Path, public: Path | None, rounds: int) -> None:
         costs[2],
         Cost(costs[1].seconds + costs[3].seconds, costs[3].memory),
     )
+
+
+def sweep(scratch: Path, public: Path | None, rounds: int) -> None:
+    heading("A sweep on California")
+    ours = Ours(scratch, CALIFORNIA)
+    ours.make()
+    ours.run("dvc repro evaluate && git add -A && git commit -qm base")
     values = ",".join(f"{each:.3g}" for each in np.logspace(-5, 1, 50))
-    [sweep] = in_turns(rounds, partial(ours.run, f"testonce sweep -S lambda={values}"))
+    [cost] = in_turns(rounds, partial(ours.run, f"testonce sweep -S lambda={values}"))
     row(
         "`sweep` of 50 values, against DVC's queue",
-        sweep,
+        cost,
         ours.run(f"dvc exp run --queue -S lambda={values} && dvc exp run --run-all -j 2"),
     )
 

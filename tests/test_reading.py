@@ -19,7 +19,7 @@ import testonce
 from testonce.base import paths
 from testonce.base.errors import UserError
 from testonce.table import delimited, download, packing
-from tests.support import scratch, table
+from tests.support import Project, scratch, table
 
 FRAME = table(120, messy=True)
 CLEAN = FRAME.to_csv(index=False)
@@ -297,6 +297,11 @@ def test_a_bad_download_is_refused(lab, server, script, settings, message):
     server.script += script
     with pytest.raises(UserError, match=message):
         lab("", {"data.source": server.url} | settings).stages("fetch")
+
+
+def test_init_keeps_a_copy_of_a_url(server, tmp_path):
+    Project(tmp_path).run(f"testonce init p --data {server.url} --target y")
+    assert (tmp_path / "p/data/table.csv").read_text() == CLEAN
 
 
 def test_a_url_works_under_dvc(ready, server):

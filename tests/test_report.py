@@ -175,7 +175,9 @@ def test_odd_names_stay_text(ready):
         "summary",
     }
     assert [each for each in odd[:6] if each not in comment.text.replace("\u200b", "")] == []
-    assert not re.search(r"@\w|#\d", comment.prose) and "$x$" not in re.sub(r"`.*?`", "", markdown)
+    assert not re.search(r"@\w|#\d", comment.prose) and "$x$" not in re.sub(
+        r"(`+).*?\1", "", markdown
+    )
     assert not any(str(value) in markdown for value in frame.b)
 
     page = Parsed((ready / "page.html").read_text())

@@ -102,6 +102,7 @@ def estimator(rows: int) -> Any:
             n_iter_no_change=30,
             max_leaf_nodes=leaves,
             max_features=0.5,
+            min_samples_leaf=10,
             l2_regularization=100 * strength,
             early_stopping=True,
             random_state=0,
@@ -110,7 +111,7 @@ def estimator(rows: int) -> Any:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
         return (MLPRegressor if REGRESSION else MLPClassifier)(
-            (128, 128), early_stopping=True, random_state=0
+            hidden_layer_sizes=(128, 128), early_stopping=True, random_state=0
         )
 
     from sklearn.linear_model import Lasso, LogisticRegression, Ridge

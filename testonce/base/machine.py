@@ -34,7 +34,7 @@ def free_memory() -> int:
 
 def has_room(size: int) -> bool:
     """Whether `size` bytes may be spent on speed alone."""
-    return size < SURELY_FREE // 4 or size < free_memory() // 4
+    return size < SURELY_FREE // 4 or size < min(SURELY_FREE, free_memory() // 4)
 
 
 def require_memory(size: int, what: str, hint: str) -> None:

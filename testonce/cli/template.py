@@ -9,6 +9,7 @@ from testonce.base.params import read_yaml
 _LIBRARY = Path(__file__).resolve().parents[1]
 HOME = _LIBRARY / "template" if (_LIBRARY / "template").is_dir() else _LIBRARY.parent
 WORKFLOW = Path(".github/workflows/report.yml")
+CONFUSION_TEMPLATE = Path("plots/confusion.vl.json")
 DVC_CONFIG = Path(".dvc/config")
 LINKED_CACHE = b'[cache]\n    type = "reflink,hardlink,copy"\n'
 
@@ -28,7 +29,7 @@ def project_files(settings: dict[str, Any], bundled: bool) -> dict[Path, bytes]:
     ]
     found = {
         path: (HOME / path).read_bytes()
-        for path in (*OPTIONAL, *scripts, *[paths.BUNDLED] * bundled)
+        for path in (*OPTIONAL, *scripts, CONFUSION_TEMPLATE, *[paths.BUNDLED] * bundled)
     }
     found[paths.PARAMS] = editing.edited(
         (HOME / paths.PARAMS).read_text("utf-8"), settings

@@ -78,7 +78,7 @@ def fit(job: Job) -> Trained:
         learning_rate=params.train.learning_rate or (0.05 if learn.count < 200_000 else 0.1),
         n_iter_no_change=params.train.patience or 30,
         max_leaf_nodes=params.model.leaves or int(np.clip(learn.count**0.5 / 2, 6, 63)),
-        min_samples_leaf=int(np.clip(learn.count // 50, 2, 20)),
+        min_samples_leaf=int(np.clip(learn.count // 50, 2, 10)),
         max_features=0.5,
         l2_regularization=L2_PER_LAMBDA * params.lambda_,
         categorical_features=list(range(numbers, width)) or None,

@@ -16,7 +16,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def code(value: str) -> str:
-    value = " ".join(value.split())[:300].replace("|", "\\|")
+    value = " ".join(value.split())[:300]
     fence = "`" * (max(map(len, re.findall("`+", value)), default=0) + 1)
     return f"{fence} {value} {fence}" if "`" in value else f"{fence}{value}{fence}"
 
@@ -73,9 +73,10 @@ def _blocks(summary: Summary) -> Iterator[str]:
 
 
 def _table(part: str, base: str, changes: Sequence[Change]) -> str:
+    base = base.replace("|", "\\|")  # in a table, even inside code
     marks = {True: " ✓ better", False: " ✗ worse", None: ""}
     rows = [
-        f"| {text(each.name)} | {text(each.before)} | {text(each.after)} | "
+        f"| {_plain(each.name)} | {_plain(each.before)} | {_plain(each.after)} | "
         f"{each.change}{marks[each.good]} |"
         for each in changes
     ]

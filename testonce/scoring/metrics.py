@@ -82,34 +82,30 @@ def _classes(pieces: Iterable[Predictions], classes: int, clusters: int) -> Tall
         )
         kept.append(Predictions(truth.astype(np.int16), predicted, cluster))
     sums["rows"] = sums["true"].sum(axis=0)
-    if kept:
-        truth, cluster = (
-            np.concatenate(each) for each in zip(*((k.truth, k.cluster) for k in kept), strict=True)
-        )
-        for slot in range(classes):
-            scores = np.concatenate([each.predicted[slot] for each in kept])
-            sums["above"][slot], sums["below"][slot] = _placements(
-                scores, truth == slot, cluster, clusters
-            )
+    for slot in range(classes if kept else 0):
+        sums["above"][slot], sums["below"][slot] = _placements(kept, slot, clusters)
     return Tally(sums, confusion)
 
 
-def _placements(scores: Array, positive: Array, cluster: Array, clusters: int) -> Array:
-    """DeLong's terms of the AUC, summed by cluster.
+def _placements(pieces: list[Predictions], slot: int, clusters: int) -> Array:
+    """DeLong's terms of one class's AUC, summed by cluster.
 
     For a positive, the share of negatives that it is above; for a negative, the share of
     positives that it is below. A tie counts half.
     """
-    order = np.argsort(scores)
-    scores, positive, cluster = scores[order], positive[order], cluster[order]
     sums = np.zeros((2, clusters))
-    for side, own in zip(sums, (positive, ~positive), strict=True):
-        mine, others, where = scores[own], scores[~own], cluster[own]
-        for start in range(0, len(mine), PIECE):
-            some = mine[start : start + PIECE]
-            lower = (others.searchsorted(some, "left") + others.searchsorted(some, "right")) / 2
-            ahead = lower if own is positive else len(others) - lower
-            side += np.bincount(where[start : start + PIECE], ahead / max(len(others), 1), clusters)
+    for side, positive in zip(sums, (True, False), strict=True):
+        others = np.concatenate(
+            [each.predicted[slot][(each.truth == slot) != positive] for each in pieces]
+        )
+        others.sort()
+        for truth, predicted, cluster in pieces:
+            rows = np.flatnonzero((truth == slot) == positive)
+            rows = rows[np.argsort(predicted[slot][rows])]  # searching in order is far quicker
+            scores = predicted[slot][rows]
+            lower = (others.searchsorted(scores, "left") + others.searchsorted(scores, "right")) / 2
+            ahead = lower if positive else len(others) - lower
+            side += np.bincount(cluster[rows], ahead / max(len(others), 1), clusters)
     return sums
 
 

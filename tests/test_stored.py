@@ -1,0 +1,51 @@
+"""What users stored under each format version must open in every later release.
+
+The samples are never regenerated: a new version adds a folder. They were made from
+`table(classes=2, messy=True)` under the `stable` split.
+"""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import testonce
+from testonce.base import files, paths
+from testonce.base.errors import UserError
+from testonce.guard.receipt import Receipt
+from tests.support import ROOT, Project
+
+SAMPLES = sorted((ROOT / "tests/stored").iterdir())
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda each: each.name)
+def project(request, tmp_path):
+    shutil.copytree(request.param, tmp_path / "project")
+    (tmp_path / "project" / paths.PIPELINE).touch()
+    (tmp_path / "project/models").mkdir()
+    return Project(tmp_path / "project")
+
+
+@pytest.mark.parametrize("kind", ["linear", "mlp", "boosting"])
+def test_a_model_predicts_as_it_did(project, kind):
+    shutil.copy(project / f"{kind}.safetensors", project / paths.MODEL)
+    found = testonce.load_model(project.path).predict_proba(pd.read_csv(project / "table.csv")[:5])
+    expected = json.loads((project / "expected.json").read_text())[kind]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_its_table_has_the_same_test_hash_and_its_receipt_restores(project):
+    recorded = project.metrics("test")
+    (project / paths.TEST_METRICS).unlink()
+    project.run("git init -q")
+    project.stages().stages("test_once")
+    assert project.metrics("test") == pytest.approx(recorded)
+    assert len(project.receipts()) == 1
+
+
+def test_a_later_format_is_told_from_damage(project):
+    later = project.receipts()[0].read_bytes().replace(b'"format": 1', b'"format": 99', 1)
+    with pytest.raises(UserError, match="later release"):
+        files.from_json(later, Receipt, "the receipt")
