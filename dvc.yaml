@@ -177,6 +177,7 @@ plots:
       title: Loss per epoch
       x: epoch
       y: [train, validation]
+      y_label: loss
   - plots/train/batches.json:
       title: Training loss, averaged over 50 batches
       x: batch

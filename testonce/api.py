@@ -48,8 +48,7 @@ class Model:
             batches = reader.batches(
                 source, predictor.columns_in(source), predictor.features.schema, predictor.either
             )
-            pieces = [piece for batch in batches if len(batch) for piece in batch.pieces(16_384)]
-        predicted = [predictor.predict(piece) for piece in pieces]
+            predicted = [predictor.predict(batch) for batch in batches]
         predictor.report_unknown()
         return np.hstack(predicted or [np.empty((predictor.features.target.outputs, 0))])
 

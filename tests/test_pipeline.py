@@ -132,6 +132,13 @@ def test_a_linear_run_imports_no_heavy_library(ready):
         ), stage
 
 
+def test_torch_is_imported_only_to_train_a_net(ready):
+    for kind, stages in (("boosting", "train evaluate"), ("mlp", "evaluate")):
+        ready.set({"model.kind": kind, "train.epochs": 2}).stages("train")
+        modules = ready.run(f"for each in {stages}; do python -X importtime -m stages.$each; done")
+        assert "numpy" in modules and "torch._C" not in modules
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

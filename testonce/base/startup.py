@@ -1,7 +1,11 @@
-"""Process settings for our own commands, which on a small table are mostly start-up."""
+"""On a small table a command is mostly start-up. This keeps that short."""
 
 import gc
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 
 def before_imports() -> None:
@@ -16,3 +20,20 @@ def before_imports() -> None:
 def after_imports() -> None:
     gc.freeze()
     gc.enable()
+
+
+@contextmanager
+def without(*libraries: str) -> Iterator[None]:
+    """For importing a package that loads these whenever it can, though it works without them."""
+
+    class Absent:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name in libraries:
+                raise ModuleNotFoundError(name=name)
+
+    finder: Any = Absent()
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)

@@ -4,8 +4,10 @@ import json
 import math
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 
+@lru_cache(1 << 16)
 def fold(name: str) -> str:
     """The form in which column names are compared: letter case and spacing do not count."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

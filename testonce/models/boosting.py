@@ -10,15 +10,19 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.exceptions import InconsistentVersionWarning
 
-from testonce.base import machine
+from testonce.base import machine, startup
 from testonce.base.errors import UserError
 from testonce.features.fitted import Features
 from testonce.models.protocol import History, Job, Trained, gathered, probabilities
 from testonce.table import Array
 from testonce.table.batch import Batch
+
+# skops goes through all of scikit-learn, whose adapters would spend two seconds importing these.
+with startup.without("torch", "dask", "pandas", "pytest"):
+    import skops.io
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from sklearn.exceptions import InconsistentVersionWarning
 
 MOST_CATEGORIES = 254  # scikit-learn's 255 bins, less one for "other"
 L2_PER_LAMBDA = 100  # the default lambda of 0.01 then adds one row's weight to each leaf
@@ -45,8 +49,6 @@ class Boosted:
         return probabilities(scores) if classes else scores
 
     def arrays(self) -> dict[str, Array]:
-        import skops.io
-
         archive = np.frombuffer(_reproducible(skops.io.dumps(self.trees)), np.uint8)
         return {"skops": archive, "rounds": np.array([self.rounds])}
 
@@ -92,8 +94,6 @@ def fit(job: Job) -> Trained:
 
 
 def load(features: Features, arrays: Mapping[str, Array]) -> Boosted:
-    import skops.io
-
     try:
         with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
             trees = skops.io.loads(arrays["skops"].tobytes(), trusted=TRUSTED)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -21,14 +22,12 @@ _BLANK = from_strings([""])[0]
 
 
 def is_number_type(kind: pa.DataType) -> bool:
-    return any(
-        test(kind)
-        for test in (
-            pa.types.is_floating,
-            pa.types.is_integer,
-            pa.types.is_decimal,
-            pa.types.is_duration,
-        )
+    types = pa.types
+    return bool(
+        types.is_floating(kind)
+        or types.is_integer(kind)
+        or types.is_decimal(kind)
+        or types.is_duration(kind)
     )
 
 
@@ -59,13 +58,21 @@ def as_strings(array: pa.Array) -> pa.Array:
         return from_strings(["" if cell is None else str(cell) for cell in array.to_pylist()])
 
 
+@cache
+def _tokens(missing: tuple[str, ...]) -> tuple[pa.Array, set[str], list[float]]:
+    """What means missing: as typed, folded, and as numbers."""
+    numbers = (spelling.number(token, ".") for token in missing)
+    return (
+        from_strings(["", *missing]),
+        set(map(fold, missing)),
+        [each for each in numbers if each is not None],
+    )
+
+
 class Converter:
     def __init__(self, schema: Schema) -> None:
         self._exact = schema.exact_text
-        self._missing = from_strings(["", *schema.missing])
-        self._folded_missing = {fold(token) for token in schema.missing}
-        numbers = (spelling.number(token, ".") for token in schema.missing)
-        self._missing_numbers = [number for number in numbers if number is not None]
+        self._missing, self._folded_missing, self._missing_numbers = _tokens(schema.missing)
 
     def __call__(self, array: pa.Array, column: Column) -> Values:
         if column.kind == "text":

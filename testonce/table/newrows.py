@@ -1,6 +1,7 @@
 """Rows to predict, read as the training table's columns were."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,9 @@ from testonce.base.words import fold, listed
 from testonce.table import kinds
 from testonce.table.arrow import from_numpy
 from testonce.table.batch import Column, Schema
-from testonce.table.source import Source, checked
+from testonce.table.source import Block, Source, checked
+
+BLOCK_ROWS = 32_768  # of a frame; each step on them stays in the processor's cache
 
 
 def named_as_trained(source: Source, schema: Schema, target: str) -> Source:
@@ -54,12 +57,19 @@ def _require(needed: Collection[str], names: Sequence[str], schema: Schema) -> N
 
 
 def frame_source(frame: Any, needed: Collection[str]) -> Source:
-    """The needed columns of a pandas frame, in one block."""
+    """The needed columns of a pandas frame."""
     labels = [label for label in frame.columns if fold(str(label)) in needed]
     names = checked([str(label) for label in labels])
     arrays = [_array(frame[label]) for label in labels]
-    sample = [each[: kinds.DISTINCT] for each in arrays]
-    return Source(names, True, 1, sample, lambda asked: [lambda: [arrays[at] for at in asked]])
+    sample = [each.slice(0, kinds.DISTINCT) for each in arrays]
+
+    def blocks(asked: Collection[int]) -> list[Block]:
+        starts = range(0, len(frame), BLOCK_ROWS)
+        return [
+            partial(list, [arrays[at].slice(start, BLOCK_ROWS) for at in asked]) for start in starts
+        ]
+
+    return Source(names, True, 1, sample, blocks)
 
 
 def _array(series: Any) -> pa.Array:

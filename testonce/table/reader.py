@@ -109,7 +109,7 @@ def batches(
 
 def _ahead(work: Callable[[Block], T], blocks: Iterable[Block]) -> Iterator[T]:
     """Results in their order, while a few later blocks are already being worked on."""
-    if isinstance(blocks, list):  # the rows are in memory, as one block
+    if isinstance(blocks, list):  # the rows are in memory already
         yield from map(work, blocks)
         return
     threads = min(machine.cores(), 8)
