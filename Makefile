@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: repro test lint bench refresh
@@ -24,4 +24,5 @@ refresh: .venv/installed
 .venv/installed: constraints.txt pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	.venv/bin/python -m compileall -q testonce stages
 	touch $@

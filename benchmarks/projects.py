@@ -39,7 +39,8 @@ class Project:
     def cold(self) -> Cost:
         """With no output, run cache or receipt left from before. The source stays in the cache."""
         self.run(
-            "git reset -q --hard && git clean -fdxq -e .dvc/cache -e '*.csv' -e '*.parquet' -e "
+            "git reset -q --hard && git clean -fdxq -e .dvc/cache -e .dvc/tmp -e '*.csv' -e "
+            "'*.parquet' -e "
             "__pycache__"
         )
         self.run(
@@ -95,9 +96,8 @@ class Peer(Project):
     def _make(self) -> Cost:
         table = self.table
         shutil.copytree(ROOT / "benchmarks/peer", self.folder, dirs_exist_ok=True)
-        (self.folder / "pipeline.yaml").rename(
-            self.folder / "dvc.yaml"
-        )  # so named, DVC would find it here
+        # Under its real name, DVC would take it for a pipeline of this repository.
+        (self.folder / "pipeline.yaml").rename(self.folder / "dvc.yaml")
         settings = {
             "source": table.path.name,
             "engine": self.engine,

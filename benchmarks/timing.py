@@ -38,6 +38,7 @@ class Cost(NamedTuple):
 
 
 def command(folder: Path, line: str) -> Cost:
+    os.sync()  # so that no side waits for what the other wrote
     done = subprocess.run(
         [sys.executable, "-S", "-c", _MEASURE, line],
         cwd=folder,

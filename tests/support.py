@@ -15,7 +15,7 @@ import pandas as pd
 from testonce.base import editing, files, params, paths
 from testonce.features.fitted import Features
 from testonce.models import stored
-from testonce.selection.evaluation import Evaluation
+from testonce.selection.record import Evaluation
 from testonce.split.record import Audit, Parts
 from testonce.table import store
 

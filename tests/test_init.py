@@ -104,6 +104,18 @@ def test_it_works_in_a_repository_that_ignores_data(home):
     )
 
 
+def test_a_file_in_a_subfolder_of_data_stays_there(home):
+    home.run("mkdir -p data/raw && mv *.csv data/raw/t.csv")
+    home.run("testonce init . --data data/raw/t.csv --target y && dvc repro fetch")
+    assert home.run("git ls-files data/raw").split() == ["data/raw/t.csv.dvc"]
+
+
+def test_a_repository_that_git_cannot_use_is_left_alone(home):
+    home.run("mkdir .git && echo precious > .git/HEAD")
+    assert "git said" in home.run("testonce init .", ok=False)
+    assert (home / ".git/HEAD").read_text() == "precious\n"
+
+
 def surveyed(tmp_path, frame, **given):
     frame.to_csv(tmp_path / "t.csv", index=False)
     return survey(tmp_path / "t.csv", {"data.target": "y"} | given, tmp_path / "t.rows").settings

@@ -61,6 +61,8 @@ def run(options: Namespace) -> None:
         parquet = output and reader.FORMATS.get(output.suffix.lower()) == "parquet"
         (_write_parquet if parquet else _write_csv)(file, first.schema, chain([first], tables))
     predictor.report_unknown()
+    if predictor.params.data.unit and not predictor.features.target.classes:
+        print(f"the predictions are in {predictor.params.data.unit}.", file=sys.stderr)
 
 
 def _predictions(predictor: Predictor, options: Namespace) -> Iterator[pa.RecordBatch]:

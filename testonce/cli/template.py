@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from testonce.base import editing, paths, pin
-from testonce.base.params import read_yaml
+from testonce.base.params import Params, flat, load, read_yaml
 
 _LIBRARY = Path(__file__).resolve().parents[1]
 HOME = _LIBRARY / "template" if (_LIBRARY / "template").is_dir() else _LIBRARY.parent
@@ -31,6 +31,11 @@ def project_files(settings: dict[str, Any], bundled: bool) -> dict[Path, bytes]:
         path: (HOME / path).read_bytes()
         for path in (*OPTIONAL, *scripts, CONFUSION_TEMPLATE, *[paths.BUNDLED] * bundled)
     }
+    # In a clone, experiments may have changed the file.
+    ours = flat(load(HOME))
+    settings = {
+        key: value for key, value in flat(Params()).items() if value != ours[key]
+    } | settings
     found[paths.PARAMS] = editing.edited(
         (HOME / paths.PARAMS).read_text("utf-8"), settings
     ).encode()

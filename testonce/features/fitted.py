@@ -29,8 +29,6 @@ class Number(Struct, frozen=True):
     flagged: bool  # whether a column of its own says where it was missing
     centre: float
     scale: float
-    low: float
-    high: float
 
 
 class Levels(Struct, frozen=True, dict=True):

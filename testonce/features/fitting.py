@@ -105,16 +105,9 @@ def _numbers(rows: Rows, names: Sequence[str], summary: _Summary, scaler: str) -
         centres, scales = np.zeros_like(fills), np.ones_like(fills)
     for at, name in enumerate(names):
         flagged = bool(summary.count[at] < rows.count)
-        low, high = float(summary.low[at]), float(summary.high[at])
-        if summary.count[at] and (flagged or low < high):
+        if summary.count[at] and (flagged or summary.low[at] < summary.high[at]):
             yield Number(
-                name,
-                float(fills[at]),
-                flagged,
-                float(centres[at]),
-                float(scales[at]) or 1.0,
-                low,
-                high,
+                name, float(fills[at]), flagged, float(centres[at]), float(scales[at]) or 1.0
             )
 
 

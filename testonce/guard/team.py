@@ -41,9 +41,8 @@ class Remote:
             self.fetch()
             if f"remote/{turn}" not in self.ledger.commits:
                 raise
-            return (
-                self.ledger.commits[f"remote/{turn}"] == commit
-            )  # perhaps only the answer was lost
+            # It may be ours after all, if only the answer was lost.
+            return self.ledger.commits[f"remote/{turn}"] == commit
         return True
 
     def publish(self) -> None:

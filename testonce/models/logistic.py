@@ -71,9 +71,8 @@ def _newton(loss: _Loss, weights: Array, l2: Array, l1: Array) -> Array:
     value, gradient, hessian = loss(weights, l2, curved=True)
     for _ in range(NEWTON_STEPS):
         diagonal = np.diag(hessian)
-        hessian = hessian + np.diag(
-            np.where(diagonal > 0, 1e-11 * diagonal, 1)
-        )  # it may be singular
+        damping = np.where(diagonal > 0, 1e-11 * diagonal, 1)  # it may be singular
+        hessian = hessian + np.diag(damping)
         if l1.any():
             now = weights.ravel()
             step = lasso.solve(hessian, hessian @ now - gradient.ravel(), l1.ravel(), now) - now

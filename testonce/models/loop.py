@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.optim.adamw import adamw
 
 from testonce.base import machine
 from testonce.base.errors import UserError
 from testonce.features.fitted import Target
 from testonce.models.feed import Encode, Feed, feed
 from testonce.models.protocol import BATCHES_AVERAGED, History, Job
+from testonce.models.stepper import Stepper
 from testonce.table import Array
 from testonce.table.batch import Batch
 
@@ -104,9 +104,7 @@ class Loop:
         size = sum(each.numel() for each in module.parameters()) * self.schedule.batch_size
         threads = torch.get_num_threads()
         torch.set_num_threads(machine.cores() if self.job.alone and size > THREADED_STEP else 1)
-        torch.set_flush_denormal(
-            True
-        )  # the moments of a dead unit decay into them, and they are slow
+        torch.set_flush_denormal(True)  # a dead unit's moments decay into these slow numbers
         try:
             return self._train(module.to(self.device))
         finally:
@@ -116,24 +114,16 @@ class Loop:
     def _train(self, module: nn.Module) -> tuple[nn.Module, History]:
         epochs, batch_size, rate, patience = self.schedule
         decay = 0.0 if self.penalty else self.job.params.lambda_
-        stepper = _Stepper(module, decay, steps_per_epoch=math.ceil(self.rows.count / batch_size))
+        stepper = Stepper(module, decay, steps_per_epoch=math.ceil(self.rows.count / batch_size))
         progress, curves = machine.Progress("train"), _Curves()
         start = self.loss(module, self.rows, most=EVALUATION_ROWS)
         best, best_epoch, kept = math.inf, 0, {}
         for epoch in range(1, epochs + 1):
             losses = self._epoch(module, stepper, rate)
             curves.add(losses, self.loss(stepper.average, self.watch) if self.watch else None)
-            if self.penalty:
-                judged = (
-                    self.loss(stepper.average, self.rows)
-                    + self.penalty(stepper.average).item() * self.unit
-                )
-            else:
-                judged = curves.validation[-1]
-            if not (
-                math.isfinite(judged)
-                and losses[-max(1, len(losses) // 2) :].mean() < DIVERGED * max(start, self.unit)
-            ):
+            judged = self._objective(stepper.average) if self.penalty else curves.validation[-1]
+            latest = losses[len(losses) // 2 :].mean()
+            if not (math.isfinite(judged) and latest < DIVERGED * max(start, self.unit)):
                 raise UserError(
                     f"training diverged in epoch {epoch}: "
                     f"the loss went from {start:.3g} to {curves.train[-1]:.3g}.",
@@ -153,7 +143,11 @@ class Loop:
             curves.train, curves.validation, best_epoch, curves.batches
         )
 
-    def _epoch(self, module: nn.Module, stepper: "_Stepper", rate: float) -> Array:
+    def _objective(self, module: nn.Module) -> float:
+        assert self.penalty is not None
+        return self.loss(module, self.rows) + self.penalty(module).item() * self.unit
+
+    def _epoch(self, module: nn.Module, stepper: Stepper, rate: float) -> Array:
         """The loss of each batch."""
         module.train()
         losses = []
@@ -201,49 +195,6 @@ def _loss(outputs: Tensor, truth: Tensor) -> Tensor:
             outputs.reshape(-1), truth.to(outputs.dtype)
         )
     return functional.cross_entropy(outputs, truth)
-
-
-class _Stepper:
-    """torch's AdamW as a function: the class would import its compiler, which takes a second."""
-
-    WARM_UP = 20  # steps
-
-    def __init__(self, module: nn.Module, decay: float, steps_per_epoch: int) -> None:
-        self.average = copy.deepcopy(module).requires_grad_(False).eval()
-        self._decay, self._memory, self._count = decay, min(max(2 * steps_per_epoch, 20), 2000), 0
-        # All the weights become views of one tensor, so that a step is one call.
-        self._own = [each for each in module.parameters() if each.requires_grad]
-        twins = [
-            twin
-            for twin, each in zip(self.average.parameters(), module.parameters(), strict=True)
-            if each.requires_grad
-        ]
-        self._weights, self._averaged = _flattened(self._own), _flattened(twins)
-        self._buffers = list(zip(self.average.buffers(), module.buffers(), strict=True))
-        self._moments = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
-        self._steps = torch.zeros((), device=self._weights.device)
-
-    def step(self, loss: Tensor, rate: float) -> None:
-        gradients = torch.autograd.grad(loss, self._own, materialize_grads=True)
-        self._count += 1
-        rate *= min(1, self._count / self.WARM_UP)
-        with torch.no_grad():
-            adamw(
-                [self._weights], [torch.cat([each.reshape(-1) for each in gradients])],
-                [self._moments[0]], [self._moments[1]], [], [self._steps],
-                fused=True, amsgrad=False, maximize=False,
-                beta1=0.9, beta2=0.99, eps=1e-8, lr=rate, weight_decay=min(self._decay, 1 / rate),
-            )  # fmt: skip
-            share = max(1 / self._memory, 4 / (3 + self._count))
-            self._averaged.lerp_(self._weights, share)
-            for twin, own in self._buffers:
-                twin.lerp_(own, share) if own.is_floating_point() else twin.copy_(own)
-
-
-def _flattened(parameters: Sequence[nn.Parameter]) -> Tensor:
-    flat = nn.utils.parameters_to_vector(parameters).detach()
-    nn.utils.vector_to_parameters(flat, parameters)
-    return flat
 
 
 class _Curves:

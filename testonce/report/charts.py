@@ -16,7 +16,7 @@ from testonce.models.protocol import History
 from testonce.scoring.metrics import HIGHER_IS_BETTER
 from testonce.scoring.predictions import Predictions
 from testonce.scoring.score import title
-from testonce.selection.evaluation import Evaluation
+from testonce.selection.record import Evaluation
 from testonce.selection.sweep import Results
 from testonce.table import Array
 

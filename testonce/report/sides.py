@@ -17,7 +17,7 @@ from testonce.base.params import Params
 from testonce.base.words import quote
 from testonce.scoring import traces
 from testonce.scoring.traces import Traced
-from testonce.selection.evaluation import Evaluation
+from testonce.selection.record import Evaluation
 from testonce.split.record import Audit, Finding, Parts
 
 METRICS = {

@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct, structs
 
 from testonce.base.errors import UserError
 from testonce.base.params import Params
-from testonce.base.words import figure, fold
+from testonce.base.words import fold
 from testonce.features.choice import choose
 from testonce.features.fitted import Target
 from testonce.models.stored import Model
 from testonce.scoring import metrics, predictions, traces
-from testonce.scoring.diagnosis import Diagnosis, Losses, diagnose
-from testonce.scoring.score import Flat, Score, Scorer
+from testonce.scoring.diagnosis import Losses, diagnose
+from testonce.scoring.score import Score, Scorer
 from testonce.scoring.traces import Traced
 from testonce.scoring.training import Training
 from testonce.selection.pool import Resampling, method_for
+from testonce.selection.record import Classes, Evaluation
 from testonce.selection.refit import Candidates
 from testonce.selection.resample import resample
 from testonce.split.identity import row_hashes
@@ -32,45 +32,13 @@ OUT_OF_BAG = 0.632  # Efron's weight: the share of the rows that a resample hold
 RESIDUALS = 1000  # rows in the plot
 
 
-class Classes(Struct, frozen=True):
-    positive: int | None
-    figures: dict[str, list[float | None]]  # each metric, class by class
-    confusion: list[
-        list[int]
-    ]  # rows true, columns predicted; a last row for classes that train lacks
-
-
-class Evaluation(Struct, frozen=True):
-    method: str
-    target: Target
-    score: Score
-    baseline: dict[str, float | None]
-    diagnosis: Diagnosis
-    findings: list[Finding]
-    classes: Classes | None
-    residuals: list[tuple[float, float]] = []  # true and predicted, of some rows
-    folds: list[float | None] = []  # the headline metric
-    estimate_632: float | None = None
-    format: Literal[1] = 1
-
-    def flat(self, params: Params) -> Flat:
-        beside = {f"{params.headline}_632": self.estimate_632} if self.method == "bootstrap" else {}
-        return {**self.score.flat(params.headline), **beside}
-
-    def line(self, params: Params) -> str:
-        label = {
-            "holdout": "validation",
-            "kfold": f"{len(self.folds)}-fold",
-            "loo": "leave-one-out",
-        }
-        line = f"{label.get(self.method, 'out-of-bag')} {self.score.line(params)}"
-        if self.method == "bootstrap":
-            line += f" (.632 estimate {figure(self.estimate_632)})"
-        guess = "the majority class" if self.classes else "the mean"
-        line += f"; predicting {guess} gives {figure(self.baseline[params.headline])}"
-        if self.method != params.evaluate.method:
-            line = f"there is no validation part, so k-fold is used.\n{line}"
-        return line
+class _Scored(NamedTuple):
+    scorer: Scorer
+    chunks: Iterator[Traced]
+    count: int  # of predictions
+    rows: int  # different ones
+    folds: list[float | None]
+    apparent: float | None = None  # the headline metric of a fit on its own rows
 
 
 def evaluate(
@@ -78,45 +46,17 @@ def evaluate(
 ) -> Evaluation:
     """The predictions go to `path`."""
     method, target = method_for(validation, params), model.features.target
-    folds: list[float | None] = []
-    apparent, distinct = None, None
     if method == "holdout":
-        scorer, count = Scorer(target, params), validation.count
         chunks = _held_out(model, validation, params)
+        scored = _Scored(Scorer(target, params), chunks, validation.count, validation.count, [])
     else:
-        resampling = Resampling(train, validation, params, target, apparent=method == "bootstrap")
-        [(_, helds)] = resample(
-            resampling.pool, [Candidates(params, choose(train, params).names, [params.lambda_])]
-        )
-        if isinstance(helds, UserError):
-            raise helds
-        held, scorer = helds[0], resampling.scorer
-        if (count := len(held.rows)) == 0:
-            raise UserError(
-                "no resample left a row out.", "raise evaluate.resamples, or use kfold."
-            )
-        [found] = resampling.predictions(held)
-        chunks = iter(
-            [
-                Traced(
-                    found,
-                    resampling.pool.rows.gather(partial(_identity, params=params))[held.rows],
-                    held.fold,
-                )
-            ]
-        )
-        folds = [] if method == "loo" else resampling.by_fold(held, found)
-        if method == "bootstrap":
-            apparent, distinct = (
-                resampling.headline(*resampling.predictions(helds[1])),
-                resampling.distinct(held),
-            )
-
+        scored = _resampled(target, train, validation, params)
+    scorer, chunks = scored.scorer, scored.chunks
     residuals: list[tuple[float, float]] = []
     if not target.classes:
-        chunks = _noting(chunks, residuals, -(-count // RESIDUALS))
+        chunks = _noting(chunks, residuals, -(-scored.count // RESIDUALS))
     tally = scorer.tally(traces.written(path, chunks, scorer.target.outputs))
-    score, baseline = scorer.score(tally, distinct), scorer.baseline(tally)
+    score, baseline = scorer.score(tally, scored.rows), scorer.baseline(tally)
     loss, value = score.estimates["loss"], score.estimates[params.headline].value
     losses = Losses(
         training.loss,
@@ -125,7 +65,10 @@ def evaluate(
         baseline["loss"] or 0.0,
         loss.interval()[0] or 0.0,
     )
-    evaluation = Evaluation(
+    blended = None
+    if value is not None and scored.apparent is not None:
+        blended = OUT_OF_BAG * value + (1 - OUT_OF_BAG) * scored.apparent
+    return Evaluation(
         method,
         scorer.target,
         score,
@@ -134,12 +77,31 @@ def evaluate(
         list(_findings(score, baseline)),
         _classes(tally, scorer),
         residuals,
-        folds,
+        scored.folds,
+        blended,
     )
-    if value is None or apparent is None:
-        return evaluation
-    return structs.replace(
-        evaluation, estimate_632=OUT_OF_BAG * value + (1 - OUT_OF_BAG) * apparent
+
+
+def _resampled(target: Target, train: Rows, validation: Rows, params: Params) -> _Scored:
+    bootstrap = params.evaluate.method == "bootstrap"
+    resampling = Resampling(train, validation, params, target, apparent=bootstrap)
+    candidates = Candidates(params, choose(train, params).names, [params.lambda_])
+    [(_, helds)] = resample(resampling.pool, [candidates])
+    if isinstance(helds, UserError):
+        raise helds
+    held = resampling.validation(helds)
+    if len(held.rows) == 0:
+        raise UserError("no resample left a row out.", "raise evaluate.resamples, or use kfold.")
+    [found] = resampling.predictions(held)
+    identities = resampling.pool.rows.gather(partial(_identity, params=params))
+    own = resampling.predictions(resampling.apparent(helds)) if bootstrap else []
+    return _Scored(
+        resampling.scorer,
+        iter([Traced(found, identities[held.rows], held.fold)]),
+        len(held.rows),
+        resampling.distinct(held),
+        [] if resampling.method == "loo" else resampling.by_fold(held, found),
+        resampling.headline(own[0]) if own else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 from testonce.base import paths
 from testonce.base.files import write_json
-from testonce.selection.evaluation import Evaluation
+from testonce.selection.record import Evaluation
 
 
 def write_plots(evaluation: Evaluation) -> None:

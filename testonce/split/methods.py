@@ -15,6 +15,7 @@ from testonce.table.rows import Rows
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
+MAX_CLASSES = 500
 QUANTILES = 10  # strata of a numeric target
 _PART_WORDS = {
     **dict.fromkeys(("train", "training"), TRAIN),
@@ -89,9 +90,6 @@ def strata_of(rows: Rows, params: Params) -> Array:
         values = rows.gather(lambda batch: batch.numbers(target))
         edges = np.quantile(values, np.linspace(0, 1, min(QUANTILES, rows.count // 20) + 1)[1:-1])
     return edges.searchsorted(values).astype(np.int16)
-
-
-MAX_CLASSES = 500
 
 
 def check_class_count(count: int, target: str) -> None:

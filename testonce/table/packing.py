@@ -12,9 +12,8 @@ from testonce.table.batch import Text, Values
 from testonce.table.labels import Labels
 
 _POWERS = 10.0 ** np.arange(10)
-_WHOLE = [
-    (f"<i{size}", 2 ** (8 * size - 1) - 1) for size in (1, 2, 4)
-]  # the lowest stands for missing
+# Integer types and their largest values. The lowest of each stands for missing.
+_WHOLE = [(f"<i{size}", 2 ** (8 * size - 1) - 1) for size in (1, 2, 4)]
 
 
 class Packed(Struct, array_like=True):
