@@ -35,7 +35,7 @@ RESIDUALS = 1000  # rows in the plot
 class _Scored(NamedTuple):
     scorer: Scorer
     chunks: Iterator[Traced]
-    count: int  # of predictions
+    size: int  # how many predictions
     rows: int  # different ones
     folds: list[float | None]
     apparent: float | None = None  # the headline metric of a fit on its own rows
@@ -54,7 +54,7 @@ def evaluate(
     scorer, chunks = scored.scorer, scored.chunks
     residuals: list[tuple[float, float]] = []
     if not target.classes:
-        chunks = _noting(chunks, residuals, -(-scored.count // RESIDUALS))
+        chunks = _noting(chunks, residuals, -(-scored.size // RESIDUALS))
     tally = scorer.tally(traces.written(path, chunks, scorer.target.outputs))
     score, baseline = scorer.score(tally, scored.rows), scorer.baseline(tally)
     loss, value = score.estimates["loss"], score.estimates[params.headline].value

@@ -55,7 +55,7 @@ class Bootstrap:
     def fold(self, index: int) -> tuple[Array, Array]:
         draw = np.random.default_rng([self._seed, index]).integers
         drawn = [np.bincount(draw(size, size=size), minlength=size) for size in self._sizes]
-        counts = np.concatenate(drawn).take(self._place_of)
+        counts = np.concatenate(drawn, dtype=np.int16, casting="unsafe").take(self._place_of)
         return counts, np.flatnonzero(counts == 0)
 
 

@@ -17,14 +17,14 @@ WATCHED = 500_000  # rows; of a larger table a share is watched, chosen so that 
 
 class Copies:
     def __init__(self, table: Rows, params: Params) -> None:
-        self._others = set(table.schema.by_name) - set(candidate_names(table.schema, params))
+        self._names = candidate_names(table.schema, params)
         self._spread = params.split.method == "stable" and params.split.spread_copies
         self._share = min(1.0, WATCHED / table.count)
         self._hashes: list[Array] = []
         self._held: list[Array] = []
 
-    def add(self, batch: Batch, whole_rows: Array, parts: Array) -> None:
-        hashes = whole_rows - row_hashes(batch, self._others)  # a row's hash is a sum over cells
+    def add(self, batch: Batch, parts: Array) -> None:
+        hashes = row_hashes(batch, self._names)
         watched = uniform(hashes, "copies") < self._share
         self._hashes.append(hashes[watched])
         self._held.append(parts[watched] != TRAIN)

@@ -1,7 +1,7 @@
 """What a row is, and what a set of rows is. Stored receipts rest on both: never change them."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 import numpy as np
@@ -27,8 +27,19 @@ def _empty_cell(name: str) -> np.uint64:
     return np.uint64(mix(np.array([MISSING ^ _column_salt(name)]))[0])
 
 
-def row_hashes(batch: Batch, names: Iterable[str]) -> Array:
-    """A sum over cells, so column order does not count; an empty cell adds nothing."""
+def row_hashes(batch: Batch, names: Collection[str]) -> Array:
+    """A sum over cells, so column order does not count; an empty cell adds nothing.
+
+    The split asks for the key, the features and the whole row, which are mostly the same cells.
+    """
+    if 2 * len(names) <= len(batch.columns):
+        return _summed(batch, names)
+    if batch.whole_rows is None:
+        batch.whole_rows = _summed(batch, batch.columns)
+    return batch.whole_rows - _summed(batch, batch.columns.keys() - set(names))
+
+
+def _summed(batch: Batch, names: Iterable[str]) -> Array:
     sums = np.zeros(len(batch), np.uint64)
     empty = 0
     for name in names:

@@ -32,7 +32,7 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
         for batch, span in table.with_spans():
             parts = assign(batch, span)
             hashes = row_hashes(batch, batch.columns)
-            copies.add(batch, hashes, parts)
+            copies.add(batch, parts)
             for part, (writer, digest) in enumerate(zip(writers, digests.values(), strict=True)):
                 members = np.flatnonzero(parts == part)
                 writer.add(piece := batch.take(members))

@@ -77,6 +77,7 @@ class Batch:
     def __init__(self, columns: dict[str, Values], size: int) -> None:
         self.columns = columns
         self.size = size
+        self.whole_rows: Array | None = None  # their hashes, once they have been asked for
 
     def __len__(self) -> int:
         return self.size
