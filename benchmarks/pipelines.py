@@ -13,6 +13,7 @@ from benchmarks import tables
 from benchmarks.projects import Checkout, Ours, Peer, Project
 from benchmarks.tables import CALIFORNIA, Table
 from benchmarks.timing import Cost, agree, call, heading, in_turns, row
+from testonce.base.words import counted
 
 # scikit-learn stops its iterating solvers early: logistic regression, and ridge on sparse input.
 ITERATED = 1e-3
@@ -183,9 +184,9 @@ def _predictions(scratch: Path, table: Table, rounds: int) -> None:
             (mine - theirs).abs().max() if table.task == "regression" else (mine != theirs).mean()
         )
         agree(1 + differ, 1, 5 * ITERATED)
-        row(f"{table.name}: `predict`, {count:,} rows", costs[0], costs[1], differ)
+        row(f"{table.name}: `predict`, {counted(count, 'row')}", costs[0], costs[1], differ)
         costs = in_turns(
             rounds if count > 1 else 200,
             *(partial(call, partial(each.predict, frame)) for each in models),
         )
-        row(f"{table.name}: `.predict`, {count:,} rows", costs[0], costs[1], differ)
+        row(f"{table.name}: `.predict`, {counted(count, 'row')}", costs[0], costs[1], differ)

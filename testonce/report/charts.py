@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from testonce.base.words import quote
 from testonce.models.protocol import History
@@ -87,6 +87,8 @@ def _spread_out(axes: Axes, errors: Array) -> None:
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
+        if np.nanmax(errors) < 1000 * np.nanmin(errors):
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
 def losses(history: History) -> Iterator[Chart]:
