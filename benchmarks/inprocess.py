@@ -74,7 +74,7 @@ class _Selection:
         if self.features.target.classes:
             return -np.log(predicted[:, self.y[rows], np.arange(len(rows))]).mean(axis=1)
         errors = predicted[:, 0]
-        errors -= self.y.take(rows)
+        errors -= self.y[rows]
         return np.vecdot(errors, errors) / len(rows)
 
     def folds(self) -> list[tuple[Array, Array]]:

@@ -56,7 +56,7 @@ class Bootstrap:
         draw = np.random.default_rng([self._seed, index]).integers
         drawn = [np.bincount(draw(size, size=size), minlength=size) for size in self._sizes]
         counts = np.concatenate(drawn, dtype=np.int16, casting="unsafe").take(self._place_of)
-        return counts, np.flatnonzero(counts == 0)
+        return counts, np.flatnonzero(counts == 0).astype(np.int32)  # millions are kept
 
 
 class Once:

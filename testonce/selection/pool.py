@@ -62,7 +62,7 @@ class Resampling:
 
     def predictions(self, held: Held) -> list[Predictions]:
         """One for each lambda."""
-        truth, cluster = self._truth.take(held.rows), self._cluster.take(held.rows)
+        truth, cluster = self._truth[held.rows], self._cluster[held.rows]
         return [Predictions(truth, predicted, cluster) for predicted in held.predicted]
 
     def distinct(self, held: Held) -> int:
