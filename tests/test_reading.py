@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +19,7 @@ from hypothesis import strategies as st
 import testonce
 from testonce.base import paths
 from testonce.base.errors import UserError
-from testonce.table import delimited, download, packing
+from testonce.table import delimited, download, packing, quoting, spelling
 from tests.support import Project, scratch, table
 
 FRAME = table(120, messy=True)
@@ -130,6 +131,7 @@ def test_cells(lab, cells, settings, expected):
         ("x,y\n1,a\n2,b\n", "set data.task to classification"),
         ("x,y\n01/02/2024,1\n03/04/2024,2\n", "set data.date_format"),
         ("x,y\n30/01/2024,1\n31/02/2024,2\n15/03/2024,2\n", 'row 3: column "x" holds dates'),
+        ("x,y\n30/01/2024,1\n15/03/24,2\n16/03/2024,2\n", 'row 3: column "x" holds dates'),
         ('x,y\n"1,234",1\n', "set data.decimal"),
         ("x;y\n923;1\n5.750;2\n", "set data.decimal"),
         ("x,y\n1,1\n2,2\n3\n4,4\n", "row 4: it has 1 cells"),
@@ -229,6 +231,46 @@ def test_quoted_line_ends_survive_being_cut_into_blocks(lab, monkeypatch, line_e
     monkeypatch.setattr(delimited, "BLOCK", 4099)
     found = read(lab, frame.to_csv(index=False, lineterminator=line_end))
     assert list(found.x) == texts and list(found.y) == list(frame.y)
+
+
+@given(st.lists(st.text('a,"\n', max_size=30), min_size=20, max_size=20))
+def test_a_block_ends_where_pythons_reader_ends_a_row(texts):
+    for text in texts:
+        lines, ends = io.StringIO(text + "\0", newline=""), [0]  # no row ends with the text
+        ends += [lines.tell() for _ in csv.reader(lines)]
+        assert quoting.Quoting(",").last_row_end(text.encode()) == ends[-2], text
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_rows_keep_their_numbers_in_every_piece_of_a_block(lab, line_end):
+    rows = ["x,y", *(f"{'a' * (at % 7)}b,{at}.5" for at in range(90_000))]
+    assert list(read(lab, line_end.join([*rows, ""])).y) == [at + 0.5 for at in range(90_000)]
+    with pytest.raises(UserError, match="row 70001: it has 3 cells"):
+        read(lab, line_end.join([*rows[:70_000], "a,1,1", *rows[70_000:], ""]))
+
+
+def test_a_row_may_be_longer_than_a_piece(lab):
+    long = "a" * 3 * delimited.PIECE
+    found = read(lab, "x,y\n" + "b,1.5\n" * 100 + f"{long},2.5\nc,3\n")
+    assert list(found.x[-2:]) == [long, "c"] and list(found.y[-2:]) == [2.5, 3]
+
+
+@given(st.integers(-(10**12), 10**12), st.sampled_from(",' "), st.sampled_from(["", "$", "€ "]))
+def test_typed_amounts_are_the_numbers_that_they_spell(cents, group, currency):
+    digits = f"{abs(cents) // 100:,}.{abs(cents) % 100:02}".replace(",", group)
+    cell = "-" * (cents < 0) + currency + digits
+    for decimal, text in ((".", cell), (",", cell.translate(str.maketrans(",.", ".,")))):
+        assert spelling.is_number(text, decimal)
+        found = spelling.numbers(pa.array([text, f"{text}%", f"{text}x", None]), decimal)
+        assert found.to_pylist() == [cents / 100, cents / 10_000, None, None]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.xlsx"])
+def test_a_date_that_means_missing_is_missing_in_every_format(lab, name):
+    frame = pd.DataFrame({"x": pd.to_datetime(["1970-01-01 00:00", "2024-05-06 07:00"]), "y": 1.5})
+    content = frame if name == "a.csv" else binary(f"to_{name[2:]}".replace("xlsx", "excel"), frame)
+    found = read(lab, content, {"data.missing": ["1970-01-01"]}, name)
+    assert list(found.x.isna()) == [True, False]
 
 
 @given(

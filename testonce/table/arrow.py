@@ -43,5 +43,11 @@ def to_labels(strings: pa.Array) -> Labels:
     return Labels(np.frombuffer(data or b"", np.uint8)[edges[0] : edges[-1]], edges - edges[0])
 
 
+def null_where(mask: pa.Array, array: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc  # 25 ms, which writing predictions does not need
+
+    return pc.if_else(mask, pa.nulls(1, array.type)[0], array)
+
+
 def whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

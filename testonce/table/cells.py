@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from testonce.base.words import fold, quote, spelled
-from testonce.table import Array, hashing, spelling
-from testonce.table.arrow import from_numpy, from_strings, to_labels, to_numpy
+from testonce.base.words import fold, quote
+from testonce.table import Array, hashing, moments, spelling
+from testonce.table.arrow import from_numpy, from_strings, null_where, to_labels, to_numpy
 from testonce.table.batch import Column, Schema, Text, Values
 from testonce.table.source import RowError
 
-SERIAL = "days"  # the date format of spreadsheets: days since 30 December 1899
-DAY = 86_400
 LARGEST = 1e100  # so that sums of squares stay finite
-_SERIAL_1970, _SERIAL_2200 = 25_569, 109_575
 _BLANK = from_strings([""])[0]
 
 
@@ -58,45 +56,50 @@ def as_strings(array: pa.Array) -> pa.Array:
         return from_strings(["" if cell is None else str(cell) for cell in array.to_pylist()])
 
 
+class _Tokens(NamedTuple):
+    """What means missing."""
+
+    typed: pa.Array
+    folded: set[str]
+    numbers: list[float]
+    seconds: list[float]  # of those that are ISO dates
+
+
 @cache
-def _tokens(missing: tuple[str, ...]) -> tuple[pa.Array, set[str], list[float]]:
-    """What means missing: as typed, folded, and as numbers."""
-    numbers = (spelling.number(token, ".") for token in missing)
-    return (
+def _tokens(missing: tuple[str, ...]) -> _Tokens:
+    numeric = [token for token in missing if spelling.is_number(token, ".")]
+    dates = filter(spelling.ISO_DATE.fullmatch, missing)
+    return _Tokens(
         from_strings(["", *missing]),
         set(map(fold, missing)),
-        [each for each in numbers if each is not None],
+        spelling.numbers(from_strings(numeric), ".").to_pylist() if numeric else [],
+        [each for each in map(moments.of_iso, dates) if each is not None],
     )
 
 
 class Converter:
     def __init__(self, schema: Schema) -> None:
-        self._exact = schema.exact_text
-        self._missing, self._folded_missing, self._missing_numbers = _tokens(schema.missing)
+        self._exact, self._missing = schema.exact_text, _tokens(schema.missing)
 
     def __call__(self, array: pa.Array, column: Column) -> Values:
         if column.kind == "text":
             return self.text(array)
         if column.kind == "number":
             return self._numbers(array, column)
-        if column.date_format == SERIAL or is_number_type(array.type):
-            days = self._numbers(array, column)
-            if (odd := (days < 1) | (days > _SERIAL_2200)).any():
-                name, number = quote(column.name), spelled(days[odd][0])
-                fault = f"column {name} holds dates, but here it is the number {number}"
-                raise RowError(
-                    int(odd.argmax()),
-                    fault,
-                    "write it as a date, or set data.date_format.",
-                    column.folded,
-                )
-            return np.round((days - _SERIAL_1970) * DAY)
-        return self._dates(array, column)
+        if is_time_type(array.type):
+            seconds = moments.seconds(array)
+        elif column.date_format == moments.SERIAL or is_number_type(array.type):
+            seconds = moments.from_days(self._numbers(array, column), column)
+        else:
+            seconds = moments.from_text(self._trimmed(array), column)
+        for token in self._missing.seconds:
+            seconds[seconds == token] = np.nan
+        return seconds
 
     def _trimmed(self, array: pa.Array) -> pa.Array:
         """Text without the spaces around it, and null where it means missing."""
         strings = pc.utf8_trim(as_strings(array), " \t\r\n\0\u00a0\u3000\u200b")
-        return pc.if_else(pc.is_in(strings, self._missing), pa.nulls(1, pa.string())[0], strings)
+        return null_where(pc.is_in(strings, self._missing.typed), strings)
 
     def text(self, array: pa.Array) -> Text:
         encoded = pc.dictionary_encode(as_strings(array), null_encoding="encode")
@@ -122,7 +125,7 @@ class Converter:
                 row = int(wild.argmax())
                 fault = f"column {quote(column.name)} holds {numbers[row]}, which no model can use"
                 raise RowError(row, fault, "correct that cell or leave it empty.", column.folded)
-        for token in self._missing_numbers:
+        for token in self._missing.numbers:
             numbers[numbers == token] = np.nan
         return numbers
 
@@ -135,46 +138,18 @@ class Converter:
         with suppress(pa.ArrowInvalid):
             return to_numpy(plain.cast(pa.float64()), np.float64)
 
-        encoded = pc.dictionary_encode(strings, null_encoding="encode")
-        codes = to_numpy(encoded.indices, np.int32)
-        numbers = np.full(len(encoded.dictionary), np.nan)
-        for code, cell in enumerate(encoded.dictionary.to_pylist()):
-            if cell is not None and (number := spelling.number(cell, column.decimal)) is not None:
-                numbers[code] = number
-            elif cell is not None and fold(cell) not in self._folded_missing:
-                raise RowError(
-                    int((codes == code).argmax()),
-                    f"column {quote(column.name)} holds numbers, but here it is {quote(cell)}",
-                    "correct that cell; or add the value to data.missing if it means missing; "
-                    "or add the column to data.categorical or data.drop.",
-                    column.folded,
-                )
-        return numbers[codes]
-
-    def _dates(self, array: pa.Array, column: Column) -> Array:
-        if is_time_type(array.type):
-            return _seconds(array)
-        strings = self._trimmed(array)
-        if column.date_format is None:
-            with suppress(pa.ArrowInvalid):
-                return _seconds(strings)
-
-        import pandas as pd  # unlike Arrow's parser, it refuses the 31st of February
-
-        cells = pd.Series(strings.to_pylist(), dtype=object)
-        moments = pd.to_datetime(
-            cells, format=column.date_format or "ISO8601", utc=True, errors="coerce"
-        )
-        if (stray := (moments.isna() & cells.notna()).to_numpy()).any():
-            row = int(stray.argmax())
-            raise RowError(
-                row,
-                f"column {quote(column.name)} holds dates like {column.date_format or '%Y-%m-%d'}, "
-                f"but here it is {quote(cells[row])}",
-                "correct that cell; or set data.date_format; or add the value to data.missing.",
-                column.folded,
-            )
-        return _seconds(pa.array(moments))
+        numbers = spelling.numbers(strings, column.decimal)
+        if numbers.null_count > strings.null_count:
+            for cell in pc.unique(strings.filter(numbers.is_null())).drop_null().to_pylist():
+                if fold(cell) not in self._missing.folded:
+                    raise RowError(
+                        strings.index(cell).as_py(),
+                        f"column {quote(column.name)} holds numbers, but here it is {quote(cell)}",
+                        "correct that cell; or add the value to data.missing if it means missing; "
+                        "or add the column to data.categorical or data.drop.",
+                        column.folded,
+                    )
+        return to_numpy(numbers, np.float64)
 
 
 def _native_numbers(array: pa.Array) -> Array:
@@ -206,8 +181,3 @@ def _widened(short: Array) -> Array:
         numbers[open_[same]] = rounded[same]
         open_, scales = open_[~same], 10 * scales[~same]
     return numbers
-
-
-def _seconds(moments: pa.Array) -> Array:
-    micro = moments.cast(pa.timestamp("us", getattr(moments.type, "tz", None)), safe=False)
-    return to_numpy(micro, np.int64) / 1e6

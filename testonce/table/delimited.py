@@ -3,13 +3,13 @@
 import codecs
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -19,10 +19,12 @@ from testonce.base.params import Data
 from testonce.base.words import quote
 from testonce.table.arrow import from_strings, whole
 from testonce.table.batch import Column
+from testonce.table.quoting import Quoting
 from testonce.table.source import HEAD_ROWS, Block, RowError, Source, find_header, named
 
 SEPARATORS = ",;\t|"
 BLOCK = 4 << 20  # bytes; a wide table gets more, so that a block still holds many rows
+PIECE = 256 << 10  # of a block, parsed at once: it stays in the processor's cache
 SAMPLE = 256 << 10
 MAX_ROW = 64 << 20
 
@@ -41,7 +43,7 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
     text = text.removeprefix("\ufeff")
 
     given = data.separator and ("\t" if len(data.separator) > 1 else data.separator)
-    separator = given or max(SEPARATORS, key=partial(_fit, text, wanted))
+    separator = given or _separator(text, wanted)
     rows, ends = _head(text, separator)
     header = find_header(rows, data, wanted)
     above = text[: ends[header.data_from]]
@@ -49,7 +51,7 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
         separator, len(header.names), f'{separator} "' in text[:SAMPLE], data.missing
     )
 
-    def chunks(size: int) -> Iterator[bytes | memoryview]:
+    def chunks(size: int) -> Iterator[_Chunk]:
         with _opened(path, codec) as file:
             file.read(mark + len(above.encode()))
             yield from dialect.chunks(file, size)
@@ -58,7 +60,8 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
         for chunk in chunks(min(max(BLOCK, dialect.width << 14), 8 * BLOCK)):
             yield partial(dialect.parse, chunk, columns)
 
-    first = b"".join(islice(chunks(max(SAMPLE, dialect.width << 10) // 2), 2))
+    halves = islice(chunks(max(SAMPLE, dialect.width << 10) // 2), 2)
+    first = b"".join(each.content for each in halves)
     sample = dialect.read(first, dict.fromkeys(range(dialect.width), pa.string()), lenient=True)
     return Source(header.names, header.found, header.data_from + 1, sample, blocks, separator)
 
@@ -93,6 +96,13 @@ def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     return rows, ends
 
 
+def _separator(text: str, wanted: frozenset[str]) -> str:
+    present = [each for each in SEPARATORS if each in text[:SAMPLE]]
+    if present in ([], [","]):
+        return ","
+    return max(SEPARATORS, key=partial(_fit, text, wanted))
+
+
 def _fit(text: str, wanted: frozenset[str], separator: str) -> tuple[int, int, bool]:
     """How well a separator explains the file. At a tie, commas are decimal commas."""
     if separator not in text[:SAMPLE]:
@@ -102,27 +112,28 @@ def _fit(text: str, wanted: frozenset[str], separator: str) -> tuple[int, int, b
     return max((named(row, wanted) for row in rows), default=0), even, even > 0 and separator != ","
 
 
+class _Chunk(NamedTuple):
+    """Whole rows. Only the file's last piece is `bytes`: it may lack a line end."""
+
+    content: bytes | memoryview
+    quoted: bool
+
+
 class _Dialect:
     def __init__(self, separator: str, width: int, padded: bool, missing: tuple[str, ...]) -> None:
         self.separator, self.width, self.padded, self.missing = separator, width, padded, missing
-        # A quote opens a field only at the field's start; elsewhere it is an inch mark.
-        inside = rb"[^\r\n%b]" % re.escape(separator.encode())
-        field = rb'"(?:[^"]++|"")*+"'
-        self._closed = re.compile(
-            rb'(?:[^"]*+(?:(?<!%b)%b|(?<=%b)"))*+[^"]*+' % (inside, field, inside)
-        )
-        self._padding = re.compile(rb"(?<!%b) *+(%b?)" % (inside, field))
+        self._quoting = Quoting(separator)
 
-    def chunks(self, file: pa.NativeFile, size: int) -> Iterator[bytes | memoryview]:
+    def chunks(self, file: pa.NativeFile, size: int) -> Iterator[_Chunk]:
         """Pieces of the file that end where a row ends, never inside quotes."""
         rest = b""
         while more := file.read(size):
             content = rest + more
             if self.padded:
-                content = self._padding.sub(rb"\1", content)
-            end = self._last_row_end(content)
+                content = self._quoting.unpadded(content)
+            end = self._quoting.last_row_end(content)
             if end:
-                yield memoryview(content)[:end]
+                yield _Chunk(memoryview(content)[:end], b'"' in content)
             elif len(content) > MAX_ROW:
                 raise UserError(
                     f"a row is longer than {MAX_ROW >> 20} MB: "
@@ -131,41 +142,33 @@ class _Dialect:
                 )
             rest = content[end:]
         if rest:
-            yield rest
+            yield _Chunk(rest, b'"' in rest)
 
-    def _last_row_end(self, content: bytes) -> int:
-        end = len(content) - content.endswith(b"\r")  # a CR at the very end may yet get its LF
-        while True:
-            end = content.rfind(b"\n", 0, end) + 1 or content.rfind(b"\r", 0, end) + 1
-            opened = self._open_quote(content, end)
-            if opened is None:
-                return end
-            end = opened
-
-    def _open_quote(self, content: bytes, end: int) -> int | None:
-        """Where a quoted field starts that is still open at `end`."""
-        closed = self._closed.match(content, 0, end) if b'"' in content else None
-        return closed.end() if closed and closed.end() < end else None
-
-    def parse(self, chunk: bytes | memoryview, columns: Mapping[int, Column]) -> list[pa.Array]:
+    def parse(self, chunk: _Chunk, columns: Mapping[int, Column]) -> list[pa.Array]:
         """Plain numbers are parsed on the way. A block with any other is left as text."""
-        if isinstance(chunk, bytes) and (at := self._open_quote(chunk, len(chunk))) is not None:
-            raise RowError(
-                chunk.count(b"\n", 0, at), "a quote is never closed", "close it or remove it."
-            )
+        content = chunk.content
+        if isinstance(content, bytes):
+            self._require_closed(content)
         numbers = {at: each.decimal for at, each in columns.items() if each.kind == "number"}
         decimal = next(iter(numbers.values()), ".")
         types = {at: pa.float64() if numbers.get(at) == decimal else pa.string() for at in columns}
+        piece = None if chunk.quoted else max(PIECE, self.width << 12)
         try:
-            return self.read(chunk, types, decimal)
+            return self.read(content, types, decimal, piece)
         except pa.ArrowInvalid:
-            return self.read(chunk, dict.fromkeys(columns, pa.string()))
+            return self.read(content, dict.fromkeys(columns, pa.string()))
+
+    def _require_closed(self, content: bytes) -> None:
+        if (at := self._quoting.open_quote(content, len(content))) is not None:
+            row = content.count(b"\n", 0, at)
+            raise RowError(row, "a quote is never closed", "close it or remove it.")
 
     def read(
         self,
         chunk: bytes | memoryview,
         types: Mapping[int, pa.DataType],
         decimal: str = ".",
+        piece: int | None = None,
         lenient: bool = False,
     ) -> list[pa.Array]:
         if not chunk:
@@ -182,13 +185,11 @@ class _Dialect:
             table = arrow_csv.read_csv(
                 pa.BufferReader(pa.py_buffer(chunk)),
                 arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(chunk) + 1, column_names=names
+                    use_threads=False, block_size=piece or len(chunk) + 1, column_names=names
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator,
-                    # Only the file's last piece may lack a line end, and need the slow search for
-                    # one.
-                    newlines_in_values=isinstance(chunk, bytes),
+                    newlines_in_values=isinstance(chunk, bytes),  # the slow search for a row's end
                     ignore_empty_lines=False,  # so that rows keep their numbers
                     invalid_row_handler=on_ragged,
                 ),

@@ -15,7 +15,8 @@ from testonce.base.words import fold, quote
 from testonce.table import spelling
 from testonce.table.arrow import to_numpy
 from testonce.table.batch import Column, Kind
-from testonce.table.cells import SERIAL, as_strings, is_number_type, is_time_type
+from testonce.table.cells import as_strings, is_number_type, is_time_type
+from testonce.table.moments import SERIAL
 from testonce.table.source import Source
 
 DISTINCT = 2000  # how many of a column's different cells are looked at
@@ -91,7 +92,7 @@ def _kind(name: str, array: pa.Array, texts: list[str], plain: bool, data: Data)
     if _all_but_strays(len(dates), texts):
         readable = any(map(spelling.ISO_DATE.fullmatch, dates)) or spelling.date_formats(dates)
         return "date" if readable else "text"
-    numbers = sum(any(spelling.number(text, mark) is not None for mark in ".,") for text in texts)
+    numbers = sum(any(spelling.is_number(text, mark) for mark in ".,") for text in texts)
     return "number" if _all_but_strays(numbers, texts) else "text"
 
 
@@ -118,7 +119,7 @@ def _decimal_mark(texts: list[str]) -> str | None:
     """The decimal mark that these cells prove: 1,5 and 0.25 do, 1,234 and 1.234 do not."""
     for text in texts:
         if "," in text or "." in text:
-            marks = [mark for mark in ".," if spelling.number(text, mark) is not None]
+            marks = [mark for mark in ".," if spelling.is_number(text, mark)]
             if len(marks) == 1:
                 return marks[0]
     return None
@@ -126,7 +127,7 @@ def _decimal_mark(texts: list[str]) -> str | None:
 
 def _undoubted_mark(column: Column, texts: list[str], doubted: str) -> str:
     for text in texts:
-        if any(mark in text for mark in doubted) and spelling.number(text, ",") is not None:
+        if any(mark in text for mark in doubted) and spelling.is_number(text, ","):
             raise UserError(
                 f"in column {quote(column.name)}, {quote(text)} may have thousands or decimals.",
                 'set data.decimal to "." or to ",".',
@@ -142,7 +143,7 @@ def _date_format(
         return given
     like = [text for text in texts if spelling.looks_like_date(text)]
     if not like:
-        return SERIAL if any(spelling.number(text, ".") for text in texts) else None
+        return SERIAL if any(spelling.is_number(text, ".") for text in texts) else None
     if 2 * sum(bool(spelling.ISO_DATE.fullmatch(text)) for text in like) >= len(like):
         return None
     formats = spelling.date_formats(like)

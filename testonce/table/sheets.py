@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from testonce.base.errors import UserError
 from testonce.base.params import Data
 from testonce.base.words import fold, listed, quote, spelled
-from testonce.table.arrow import from_numpy, from_strings
+from testonce.table.arrow import from_numpy, from_strings, null_where
 from testonce.table.source import HEAD_ROWS, Source, find_header, named
 
 
@@ -67,7 +67,7 @@ def _text(cell: object) -> str:
 def _column(cells: Sequence[object], decimal: str | None) -> pa.Array:
     if all(type(cell) in (float, int) or cell == "" for cell in cells):
         numbers = from_numpy(np.array([np.nan if cell == "" else cell for cell in cells], float))
-        return pc.if_else(pc.is_nan(numbers), pa.nulls(1, pa.float64())[0], numbers)
+        return null_where(pc.is_nan(numbers), numbers)
     return from_strings([_unmistakable(cell, decimal) for cell in cells])
 
 

@@ -5,6 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from testonce.table.arrow import null_where, to_labels
+
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _DATE_LIKE = re.compile(
     r"(\d{1,4}([-/.])\d{1,2}\2\d{2,4}|\d{4}([-/.])\d{1,2}\3\d|\d{4}年\d+月\d+日"
@@ -29,25 +34,38 @@ _DAYS = (
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
-_NUMBER = {
-    decimal: re.compile(
-        rf"(?P<sign>[+-]?)[$€£¥₹]? ?(?P<inner>-?)(?=[{decimal}]?[0-9])"
-        rf"(?P<whole>[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d*)(?:[{decimal}](?P<part>\d*))?"
-        r"(?P<power>[eE][+-]?\d+)? ?(?P<unit>[%$€£¥₹]?)",
-        re.ASCII,
-    )
-    for decimal, group in (".,", ",.")
+_CURRENCY = "$€£¥₹"
+_GROUP = {".": ",", ",": "."}  # the mark of thousands that goes with each decimal mark
+_NUMBER = {  # in the syntax that Python and Arrow share
+    decimal: rf"[+-]?[{_CURRENCY}]? ?-?"
+    rf"(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    rf"(?:[eE][+-]?\d+)? ?[%{_CURRENCY}]?"
+    for decimal, group in _GROUP.items()
 }
+_MINUS = "\u2212"
 
 
-def number(cell: str, decimal: str) -> float | None:
-    """The value of "1,234.5", "-$12" or "7%" when `decimal` is the decimal mark."""
-    match = _NUMBER[decimal].fullmatch(unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
-    if match is None:
-        return None
-    sign = "-" if "-" in (match["sign"], match["inner"]) else ""
-    digits = f"{sign}{re.sub('[^0-9]', '', match['whole'])}.{match['part'] or ''}"
-    return float(digits + (match["power"] or ("e-2" if match["unit"] == "%" else "")))
+def is_number(cell: str, decimal: str) -> bool:
+    """Such as "1,234.5", "-$12" or "7%", when `decimal` is the decimal mark."""
+    plain = unicodedata.normalize("NFKD", cell).replace(_MINUS, "-")
+    return re.fullmatch(_NUMBER[decimal], plain, re.ASCII) is not None
+
+
+def numbers(cells: pa.Array, decimal: str) -> pa.Array:
+    """The value of each cell that `is_number`, and null for the others."""
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKD"), _MINUS, "-")
+    cells = null_where(pc.invert(pc.match_substring_regex(cells, f"^{_NUMBER[decimal]}$")), cells)
+    swaps = {",": "."} if decimal == "," else {}
+    swaps = dict.fromkeys(f"{_CURRENCY}{_GROUP[decimal]} '+", "") | {"--": "-"} | swaps
+    present = to_labels(cells).data.tobytes()
+    for old, new in swaps.items():
+        if old[0].encode() in present:
+            cells = pc.replace_substring(cells, old, new)
+    if b"%" in present:  # beside an exponent it adds nothing
+        cells = pc.replace_substring_regex(cells, r"([eE].*)%", r"\1")
+        cells = pc.replace_substring(cells, "%", "e-2")
+    return cells.cast(pa.float64())
 
 
 def looks_like_date(cell: str) -> bool:
