@@ -151,6 +151,7 @@ stages:
   test_once:
     cmd: python -m stages.test_once
     deps:
+      - params.yaml  # all of it, so that a misspelt key cannot go unnoticed
       - data/test.rows
       - data/probe.rows
       - data/ticket
@@ -165,8 +166,6 @@ stages:
       - testonce/models
       - testonce/scoring
       - testonce/guard
-    params:
-      - params.yaml:  # all of it, so that a misspelt key cannot go unnoticed
     metrics:
       - metrics/test.json:
           cache: false

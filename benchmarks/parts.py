@@ -31,7 +31,7 @@ class Parts(NamedTuple):
 def parts_of(table: Table, scratch: Path, settings: dict[str, Any] | None = None) -> Parts:
     folder = Path(mkdtemp(dir=scratch))
     given = {"data.target": table.target, "data.task": table.task} | (settings or {})
-    params = changed(Params(), survey(table.path, given, folder / "table").settings)
+    params = changed(Params(), survey(table.path, given, folder / "table")[0])
     files = [folder / part for part in ("train", "validation", "test")]
     write_parts(store.read(folder / "table"), params, files, folder / "probe")
     train, validation, test = map(store.read, files)

@@ -98,7 +98,7 @@ class Histories(RuleBasedStateMachine):
 
     @invariant()
     def each_pair_is_scored_once_and_looks_never_fall(self):
-        ledger = Ledger(self.project.path)
+        ledger = Ledger(self.project.path).read()
         results = Counter(each.pair for each in ledger.openings if each.result)
         assert set(results.values()) | set(self.completed.values()) <= {1}
         assert len(results) == len(self.completed)

@@ -84,6 +84,7 @@ def test_in_a_repository_it_commits_only_its_own_files(home):
         "new/p --data 'my rows.csv' --target price",
         "p --data nowhere.csv --target y",
         "p -S lambda=-1",
+        "p --data 'my rows.csv' --target y -S split.method=group -S split.column=nobody",
         ". --data 'my rows.csv' --target y",
     ],
 )
@@ -118,7 +119,7 @@ def test_a_repository_that_git_cannot_use_is_left_alone(home):
 
 def surveyed(tmp_path, frame, **given):
     frame.to_csv(tmp_path / "t.csv", index=False)
-    return survey(tmp_path / "t.csv", {"data.target": "y"} | given, tmp_path / "t.rows").settings
+    return survey(tmp_path / "t.csv", {"data.target": "y"} | given, tmp_path / "t.rows")[0]
 
 
 @pytest.mark.parametrize(
@@ -140,6 +141,23 @@ def test_a_few_whole_numbers_are_ambiguous(tmp_path, count):
         surveyed(tmp_path, table().assign(y=np.arange(300) % count))
 
 
+def test_a_large_file_that_is_sorted_by_class_is_surveyed_like_a_shuffled_one(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("testonce.cli.survey.ENOUGH_CELLS", 1000)
+    monkeypatch.setattr("testonce.table.delimited.BLOCK", 1 << 16)
+    frame = table(20_000).assign(y=["common"] * 15_000 + ["rare"] * 5000)
+    assert surveyed(tmp_path, frame)["data.positive"] == "rare"
+    assert surveyed(tmp_path, frame[::-1])["data.positive"] == "rare"
+    with pytest.raises(UserError, match="4 different whole numbers"):
+        surveyed(tmp_path, frame.assign(y=np.arange(20_000) // 5000))
+
+
+def test_a_file_with_the_name_of_an_output_is_refused(home):
+    output = home.run("cp *.csv ticket && testonce init p --data ticket --target y", ok=False)
+    assert "rename your file" in output and not (home / "p").exists()
+
+
 def test_the_key_suits_the_table(tmp_path):
     plain = surveyed(tmp_path, table())
     assert (plain["split.key"], plain["split.spread_copies"]) == (["a", "b", "c"], False)
@@ -157,7 +175,7 @@ def test_the_key_suits_the_table(tmp_path):
 def test_a_large_table_gets_a_linked_cache(home, monkeypatch, capsys):
     from testonce.cli.main import main
 
-    monkeypatch.setattr("testonce.cli.survey.LARGE", 0)
+    monkeypatch.setattr("testonce.cli.scaffold.LARGE", 0)
     main(["init", str(home / "p"), "--data", str(home / "my rows.csv"), "--target", "y"])
     assert "dvc unprotect" in capsys.readouterr().out
     assert "hardlink" in Project(home / "p").run("dvc config cache.type")

@@ -8,7 +8,7 @@ from functools import cache
 
 import pytest
 
-from testonce.base import dvc, paths
+from testonce.base import lockfile, paths
 from testonce.base.params import read_yaml
 from tests.support import ROOT, UP_TO_EVALUATE, reads
 
@@ -23,14 +23,14 @@ def ran(output):
 def test_the_committed_run_is_current_and_sealed(clone):
     assert list(STAGES) == [*UP_TO_EVALUATE, "test_once"]
     assert clone.metrics("test") == SEALED and not clone.receipts()
-    locked = dvc.locked_stages(clone.path)
+    locked = lockfile.locked_stages(clone.path)
     code = [
         each
         for stage in locked.values()
         for each in stage["deps"]
         if each["path"].startswith(("stages", "testonce", "custom"))
     ]
-    assert [each["path"] for each in code if not dvc.matches(clone.path, each)] == [], (
+    assert [each["path"] for each in code if not lockfile.matches(clone.path, each)] == [], (
         "run `make refresh`"
     )
     committed = clone.metrics("validation")

@@ -21,7 +21,10 @@ CALIFORNIA = {
 
 
 def side(project):
-    read = sides.reader(project.stages().path)
+    def read(path):
+        return (project / path).read_bytes()
+
+    project.stages()
     return Side("", project.params, {}, sides.detail_of(read, read))
 
 

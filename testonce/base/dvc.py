@@ -1,109 +1,40 @@
-"""Runs DVC, and reads what its lock file says."""
+"""Runs DVC: with this Python, also for the stages, whether or not its environment is activated."""
 
-import hashlib
-import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from testonce.base import paths
 from testonce.base.errors import UserError
-from testonce.base.params import read_yaml
 
 
-def dvc(folder: Path, *arguments: str) -> str:
-    """With this Python, also for the stages, whether or not its environment is activated."""
+@contextmanager
+def running(folder: Path, *arguments: str) -> Iterator[None]:
+    """DVC works while the block does. It is waited for at the end, or killed if the block fails."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    done = subprocess.run(
+    with subprocess.Popen(
         [sys.executable, "-m", "dvc", *arguments],
         cwd=folder,
         env={**os.environ, "PATH": path},
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
-    )
-    if done.returncode:
-        raise UserError(
-            f"`dvc {arguments[0]}` failed: {done.stderr.strip().removeprefix('error: ')}"
-        )
-    return done.stdout
+    ) as process:
+        try:
+            yield
+            _, complaint = process.communicate()
+        except BaseException:
+            process.kill()
+            process.wait()
+            raise
+    if process.returncode:
+        raise UserError(f"`dvc {arguments[0]}` failed: {complaint.strip().removeprefix('error: ')}")
 
 
-def locked_stages(project: Path) -> dict[str, Any]:
-    lock = project / paths.LOCK
-    return (read_yaml(lock, paths.LOCK) or {}).get("stages", {}) if lock.exists() else {}
-
-
-def md5(path: Path) -> str:
-    """As DVC 3 hashes a file or a folder."""
-    if not path.is_dir():
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    inside = (
-        each for each in path.rglob("*") if each.is_file() and "__pycache__" not in each.parts
-    )
-    names = sorted(each.relative_to(path).as_posix() for each in inside)
-    listing = json.dumps([{"md5": md5(path / name), "relpath": name} for name in names])
-    return hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest() + ".dir"
-
-
-def matches(project: Path, entry: Mapping[str, Any]) -> bool:
-    """Whether a dependency or an output in the lock file is what lies on disk."""
-    path = project / entry["path"]
-    return path.exists() and md5(path) == entry.get("md5")
-
-
-def is_locked_with(
-    locked: Mapping[str, Any], stages: Sequence[str], params: Mapping[str, Any]
-) -> bool:
-    """Whether these stages last ran on these params, each on the outputs of those before it."""
-    if not set(stages) <= set(locked):
-        return False
-    made = _listed(locked, stages, "outs")
-    for stage in stages:
-        for key, value in locked[stage].get("params", {}).get(paths.PARAMS.name, {}).items():
-            section, _, name = key.rpartition(".")
-            if (params.get(section, {}) if section else params).get(name) != value:
-                return False
-        if any(
-            made.get(path, each).get("md5") != each.get("md5")
-            for path, each in _listed(locked, [stage], "deps").items()
-        ):
-            return False
-    return True
-
-
-def ran_as_set(project: Path, stages: Sequence[str], outputs: Sequence[Path]) -> bool:
-    """Whether these stages ran on today's params, table and code, and left these outputs on disk.
-
-    It takes a tenth of the time of `dvc status`, and never opens the test part.
-    """
-    locked = locked_stages(project)
-    if not is_locked_with(locked, stages, read_yaml(project / paths.PARAMS, paths.PARAMS)):
-        return False
-    made, used = _listed(locked, stages, "outs"), _listed(locked, stages, "deps")
-    if not all(
-        path.as_posix() in made and matches(project, made[path.as_posix()]) for path in outputs
-    ):
-        return False
-    since = min((project / path).stat().st_mtime for path in outputs)
-    sources = (each for path, each in used.items() if path not in made and "://" not in path)
-    return all(_is_old(project, each, since) or matches(project, each) for each in sources)
-
-
-def _listed(locked: Mapping[str, Any], stages: Sequence[str], kind: str) -> dict[str, Any]:
-    return {each["path"]: each for stage in stages for each in locked[stage].get(kind, [])}
-
-
-def _is_old(project: Path, entry: Mapping[str, Any], since: float) -> bool:
-    """A table that takes seconds to hash is trusted by its size and its time."""
-    path = project / entry["path"]
-    return (
-        path.is_file()
-        and path.stat().st_size == entry.get("size", 0) > 100 << 20
-        and path.stat().st_mtime < since
-    )
+def dvc(folder: Path, *arguments: str) -> None:
+    with running(folder, *arguments):
+        pass

@@ -7,6 +7,7 @@ from testonce.base.errors import UserError
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
+CACHE = Path(".dvc/cache/files/md5")
 REQUIREMENTS = Path("requirements.txt")
 BUNDLED = Path("data/california_housing.parquet")
 

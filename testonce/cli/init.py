@@ -4,6 +4,7 @@ import re
 import shlex
 from argparse import Namespace
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,9 +15,9 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params, changed
 from testonce.cli import template
 from testonce.cli.scaffold import Scaffold, make_folder, require_free
-from testonce.cli.survey import Survey, survey
-from testonce.table.fetch import local_copy
+from testonce.table.download import local_copy
 
+SLOW_TO_COPY = 500 << 20  # bytes from which a mistake is looked for before the table is copied
 _UNSAFE = re.compile(r"[^\w. ()-]|^[-. ]")  # git's ignore files and DVC's templates read these
 
 
@@ -30,28 +31,42 @@ def run(options: Namespace) -> None:
     folder = options.folder.expanduser().resolve()
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{options.folder} is a file.", "name a new or an existing folder.")
-    needed = [path for path in template.project_files({}, False) if path not in template.OPTIONAL]
-    # DVC deletes a stage's outputs before it runs, so those names must be free too.
-    require_free(folder, needed + template.outputs())
+    reserved = template.reserved_names()
+    require_free(folder, reserved)
 
     with ExitStack() as undo:
         make_folder(folder, undo)
-        with TemporaryDirectory(".partial", dir=folder) as scratch:
-            lines = _make(Scaffold(folder, undo), data and str(data), given, Path(scratch))
+        with (
+            TemporaryDirectory(".partial", dir=folder) as scratch,
+            local_copy(str(data or template.HOME / paths.BUNDLED), Path(scratch)) as named,
+        ):
+            file = named.expanduser()
+            source = _place_for(file, folder, Path(scratch)) if data else None
+            if source in reserved:
+                raise UserError(f"the pipeline has a {source} of its own.", "rename your file.")
+            if not file.is_file() or file.stat().st_size > SLOW_TO_COPY:
+                from testonce.cli.survey import check_header
+
+                check_header(file, given)
+            survey = partial(_survey, file, given, Path(scratch, paths.TABLE.name))
+            lines = Scaffold(folder, undo).make(file, source, survey)
         undo.pop_all()
     print(*lines, f"next: cd {shlex.quote(str(options.folder))} && dvc repro", sep="\n")
 
 
-def _make(scaffold: Scaffold, data: str | None, given: dict[str, Any], scratch: Path) -> list[str]:
-    with local_copy(data or str(template.HOME / paths.BUNDLED), scratch) as named:
-        file = named.expanduser()
-        if "data.target" in given:
-            found = survey(file, given, scratch / paths.TABLE.name)
-        else:
-            changed(Params(), given)
-            told = "data: California Housing; the task is regression of MedHouseVal"
-            found = Survey({"data.unit": "100,000 USD"} | given, [told], large=False)
-        source, place = paths.BUNDLED.with_name(_UNSAFE.sub("_", file.name)), file.resolve()
-        if data and place.is_relative_to(scaffold.folder) and not place.is_relative_to(scratch):
-            source = place.relative_to(scaffold.folder)
-        return found.lines + scaffold.make(file, source, found, bundled=not data)
+def _survey(file: Path, given: dict[str, Any], scratch: Path) -> tuple[dict[str, Any], list[str]]:
+    if "data.target" in given:
+        from testonce.cli.survey import survey  # numpy and pyarrow load while DVC starts
+
+        return survey(file, given, scratch)
+    changed(Params(), given)
+    told = "data: California Housing; the task is regression of MedHouseVal"
+    return {"data.unit": "100,000 USD"} | given, [told]
+
+
+def _place_for(file: Path, folder: Path, scratch: Path) -> Path:
+    """A file of the user's that already lies in the project stays where it is."""
+    place = file.resolve()
+    if place.is_relative_to(folder) and not place.is_relative_to(scratch):
+        return place.relative_to(folder)
+    return paths.BUNDLED.with_name(_UNSAFE.sub("_", file.name))

@@ -20,6 +20,8 @@ def run(options: Namespace) -> None:
     if options.sync or options.restore or options.take_over:
         with ledger.locked():
             _mend(ledger, params.test.remote, options)
+    else:
+        ledger.read()
     if options.json:
         sys.stdout.buffer.write(files.to_json(ledger.openings))
         return

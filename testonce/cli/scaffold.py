@@ -2,15 +2,19 @@
 
 import shlex
 import shutil
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from testonce.base.dvc import dvc
+from testonce.base import dvc, paths
 from testonce.base.errors import UserError
 from testonce.base.git import GitError, ask, git
 from testonce.cli import template
-from testonce.cli.survey import Survey
+
+LARGE = 80 << 20  # bytes of CSV from which copies into DVC's cache cost real time
+
+Survey = Callable[[], tuple[dict[str, Any], list[str]]]  # settings, and what to tell of them
 
 
 def require_free(folder: Path, names: list[Path]) -> None:
@@ -37,21 +41,35 @@ class Scaffold:
     def __init__(self, folder: Path, undo: ExitStack) -> None:
         self.folder, self.undo = folder, undo
         self.ours: list[Path] = []  # what the first commit holds
+        self.notes: list[str] = []
 
-    def make(self, file: Path, source: Path, found: Survey, bundled: bool) -> list[str]:
+    def make(self, file: Path, source: Path | None, survey: Survey) -> list[str]:
+        """`source` is the place in the project for the user's `file`; None for the bundled one."""
+        folder = self.folder
+        self._start_git()
+        for path, content in template.optional_files().items():
+            self._write(folder / path, content)
+        with self._tracking(file, source) if source else nullcontext():
+            settings, lines = survey()
+            settings |= {"data.source": (source or paths.BUNDLED).as_posix()}
+            made = template.project_files(settings, bundled=source is None)
+            top, _, prefix = ask(folder, "rev-parse", "--show-toplevel", "--show-prefix").partition(
+                "\n"
+            )
+            path, content = template.workflow(prefix.rstrip("/"))
+            made[top / path] = content
+        for path, content in made.items():  # only now, or DVC might read half a dvc.yaml
+            self._write(folder / path, content)
+        self._commit()
+        return lines + self.notes
+
+    def _start_git(self) -> None:
         folder = self.folder
         if not (ask(folder, "rev-parse", "--git-dir") or (folder / ".git").exists()):
             self.undo.callback(shutil.rmtree, folder / ".git", ignore_errors=True)
             branch = ask(folder, "config", "init.defaultBranch") or "main"
             git(folder, "init", "--quiet", "--initial-branch", branch)
         git(folder, "rev-parse", "--git-dir")  # git says why, if it will not use this repository
-        settings: dict[str, Any] = found.settings | {"data.source": source.as_posix()}
-        for path, content in template.project_files(settings, bundled).items():
-            self._write(folder / path, content)
-        path, content = template.workflow(ask(folder, "rev-parse", "--show-prefix").rstrip("/"))
-        self._write(Path(ask(folder, "rev-parse", "--show-toplevel")) / path, content)
-        notes = [] if bundled else self._track(file, source, found.large)
-        return notes + self._commit()
 
     def _write(self, path: Path, content: bytes) -> None:
         if not path.exists():
@@ -66,46 +84,53 @@ class Scaffold:
             self.undo.callback(path.unlink, missing_ok=True)
             self.ours += [path] * commit
 
-    def _track(self, file: Path, source: Path, large: bool) -> list[str]:
+    @contextmanager
+    def _tracking(self, file: Path, source: Path) -> Iterator[None]:
         """The rows go to DVC, never to git."""
-        path, config = self.folder / source, self.folder / template.DVC_CONFIG
-        pointer, copied = path.with_name(f"{path.name}.dvc"), path != file.resolve()
-        notes = [
+        path = self.folder / source
+        copied = path != file.resolve()
+        self.notes.append(
             f"{source} is the {'copy' if copied else 'file'} to edit; "
             "`dvc repro` then reruns what it must."
-        ]
-        if copied:
-            require_free(self.folder, [source, pointer.relative_to(self.folder)])
+        )
+        if copied:  # DVC hashes the copy while the block runs
+            require_free(self.folder, [source, _pointer(source)])
             self._claim(path, commit=False)
             shutil.copyfile(file, path)
-        elif ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source)):
-            return [
-                *notes,
-                "note: git already tracks it; `git rm --cached` and `dvc add` hand it to DVC.",
-            ]
-
-        link = large and config in self.ours
-        if link and copied:
-            config.write_bytes(config.read_bytes() + template.LINKED_CACHE)
-        if not pointer.exists():
-            self._claim(pointer)
-            self._claim(ignore := path.with_name(".gitignore"))
-            if ignore not in self.ours:
-                notes.append(
-                    f"note: DVC lists it in your {ignore.relative_to(self.folder)}; "
-                    "commit that change."
+            self._link_if_large(source)
+            with self._adding(source):
+                yield
+        else:  # DVC is never cut short on the user's own file, and does not make a link of it
+            yield
+            if ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source)):
+                self.notes.append(
+                    "note: git already tracks it; `git rm --cached` and `dvc add` hand it to DVC."
                 )
-            dvc(self.folder, "add", "--", str(source))
-        if link and not copied:  # only now, so that the user's own file does not become a link
+                return
+            if not _pointer(path).exists():
+                with self._adding(source):
+                    pass
+            self._link_if_large(source)
+        self.notes.append("to share the rows: dvc remote add --default storage URL && dvc push")
+
+    def _adding(self, source: Path) -> AbstractContextManager[None]:
+        self._claim(self.folder / _pointer(source))
+        self._claim(ignore := (self.folder / source).with_name(".gitignore"))
+        if ignore not in self.ours:
+            name = ignore.relative_to(self.folder)
+            self.notes.append(f"note: DVC lists it in your {name}; commit that change.")
+        return dvc.running(self.folder, "add", "--", str(source))
+
+    def _link_if_large(self, source: Path) -> None:
+        config, size = self.folder / template.DVC_CONFIG, (self.folder / source).stat().st_size
+        if config in self.ours and size >= LARGE // (1 if source.suffix.lower() == ".csv" else 4):
             config.write_bytes(config.read_bytes() + template.LINKED_CACHE)
-        if link:
-            notes.append(
+            self.notes.append(
                 "the table is large, so DVC links its files: "
                 f"`dvc unprotect {shlex.quote(str(source))}` before you edit it."
             )
-        return [*notes, "to share the rows: dvc remote add --default storage URL && dvc push"]
 
-    def _commit(self) -> list[str]:
+    def _commit(self) -> None:
         """Of our files alone, whatever else is staged."""
         names = ["--", *(str(path) for path in self.ours if path.exists())]
         known = all(ask(self.folder, "var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER"))
@@ -119,4 +144,9 @@ class Scaffold:
             git(self.folder, *options, "commit", "-qm", "Start a testonce project", *names)
         except GitError as error:
             raise UserError(f"the first commit failed, so nothing was made; {error}") from None
-        return [] if known else ["note: `dvc exp run` needs git's user.name and user.email."]
+        if not known:
+            self.notes.append("note: `dvc exp run` needs git's user.name and user.email.")
+
+
+def _pointer(table: Path) -> Path:
+    return table.with_name(f"{table.name}.dvc")

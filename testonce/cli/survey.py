@@ -1,15 +1,18 @@
 """What `init` works out from a table, so that nothing has to be decided afresh at run time."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from testonce.base.errors import UserError
 from testonce.base.params import Params, changed
 from testonce.base.words import fold, listed, quote
 from testonce.features import fitting
-from testonce.features.choice import check_usable, choose
+from testonce.features.choice import Choice, check_usable, choose
+from testonce.features.fitted import Features
 from testonce.scoring.score import positive_of
 from testonce.split import ids
 from testonce.split.copies import mostly_copies
@@ -17,89 +20,83 @@ from testonce.split.identity import row_hashes
 from testonce.split.parts import check_split
 from testonce.table import Array, hashing, store
 from testonce.table.batch import Batch
-from testonce.table.fetch import convert
+from testonce.table.fetch import convert, opened
 from testonce.table.rows import Rows
 
 ENOUGH_CELLS = 2_000_000  # to go by; the pipeline checks the rest
-LARGE = 80 << 20  # bytes of CSV from which copies into DVC's cache cost real time
 MOST_RATINGS = 20  # whole numbers up to so many may be classes or a quantity
 LONGEST_KEY = 30  # columns; DVC copies the key into dvc.lock several times a run
 
 
-class Survey(NamedTuple):
-    settings: dict[str, Any]
-    lines: list[str]
-    large: bool
-
-
-def survey(file: Path, given: dict[str, Any], scratch: Path) -> Survey:
-    """`given` are the user's settings, which always stand."""
-    params = changed(
-        Params(),
-        {"data.task": "classification"}
-        | {key: given[key] for key in given if key.startswith("data.")},
-    )
-    fetched = convert(file, params.data, scratch, ENOUGH_CELLS)
-    rows = store.read(scratch)
+def survey(file: Path, given: dict[str, Any], scratch: Path) -> tuple[dict[str, Any], list[str]]:
+    """The settings, and what to tell of them. Those `given` by the user always stand."""
+    params = _for_reading(given)
+    source = opened(file, params.data)
+    fetched, rows = convert(source, params.data, scratch, ENOUGH_CELLS), store.read(scratch)
+    target, targets = rows.schema.by_name[fold(params.data.target)], rows
     if not (fetched.whole or _is_quantity(rows, params)):  # the file may be sorted by class
-        fetched = convert(file, params.data, scratch)
-        rows = store.read(scratch)
-    schema = rows.schema
-    settings = {
-        "data.task": given.get("data.task") or _task(rows, params),
-        "data.unit": None,
-    } | given
-    settings["data.target"] = schema.by_name[fold(params.data.target)].name
+        alone = source._replace(source=source.source.only(rows.schema.columns.index(target)))
+        mark = changed(params, {"data.decimal": target.decimal}).data
+        convert(alone, mark, whole := scratch.with_suffix(".target"))
+        targets = store.read(whole)
+    settings = {"data.task": given.get("data.task") or _task(targets, params), "data.unit": None}
+    settings |= given | {"data.target": target.name}
     params = changed(Params(), settings)
 
-    choice = choose(rows, params)
-    features = fitting.fit(rows, choice.names, changed(params, {"features.scaler": "none"}))
+    choice, unscaled = choose(rows, params), changed(params, {"features.scaler": "none"})
+    features = replace(
+        fitting.fit(rows, choice.names, unscaled), target=fitting.fit(targets, [], unscaled).target
+    )
     check_usable(features, params)
     sample = ids.sample_of(rows)
-    key = _id_key(sample, choice.ids + list(map(fold, params.data.drop)), rows) or _feature_key(
-        sample,
-        [name for name in features.columns if "${" not in name],  # DVC would expand it
-    )
-
-    def called(names: list[str]) -> list[str]:
-        return [schema.by_name[name].name for name in names]
+    usable = [name for name in features.columns if "${" not in name]  # DVC would expand it
+    left_out = choice.ids + list(map(fold, params.data.drop))
+    key = _id_key(sample, left_out, rows) or _feature_key(sample, usable)
 
     inferred: dict[str, Any] = {
-        "split.key": called(key),
+        "split.key": rows.schema.called(key),
         "split.spread_copies": mostly_copies(row_hashes(sample, key)) and "split.key" not in given,
     }
     classes = features.target.classes
     if classes and (positive := positive_of(classes, params)) is not None:
         inferred["data.positive"] = classes.labels[positive]
-    settings = inferred | settings | {"data.drop": [*params.data.drop, *called(choice.ids)]}
+    dropped = [*params.data.drop, *rows.schema.called(choice.ids)]
+    settings = inferred | settings | {"data.drop": dropped}
     params = changed(Params(), settings)
     if fetched.whole:
         check_split(rows, params)
+    return settings, [f"{file.name}: {fetched}", *_lines(features, choice, params)]
 
-    task = f"task: {params.data.task} of {quote(params.data.target)}"
-    if classes:
+
+def check_header(file: Path, given: dict[str, Any]) -> None:
+    opened(file, _for_reading(given).data)
+
+
+def _for_reading(given: dict[str, Any]) -> Params:
+    """Until the task is known, the target may hold anything."""
+    on_data = {key: value for key, value in given.items() if key.startswith("data.")}
+    return changed(Params(), {"data.task": "classification"} | on_data)
+
+
+def _lines(features: Features, choice: Choice, params: Params) -> Iterator[str]:
+    schema, task = features.schema, f"task: {params.data.task} of {quote(params.data.target)}"
+    if classes := features.target.classes:
         task += f", classes {listed(classes.labels)}"
-        task += f"; positive class {quote(params.data.positive)}" if positive is not None else ""
-    lines = [f"{file.name}: {fetched}", task]
+        task += f"; positive class {quote(params.data.positive)}" * (len(classes.labels) == 2)
+    yield task
     used = {each.column: "categories" for each in features.categories}
     used |= {each.column: f"{schema.by_name[each.column].kind}s" for each in features.numbers}
-    for kind in ("numbers", "dates", "categories"):
-        if names := [name for name in schema.by_name if used.get(name) == kind]:
-            lines.append(f"{kind}: {listed(called(names))}")
-    left_out = {
-        "id-like": choice.ids,
-        "constant": [name for name in choice.names if name not in used],
+    groups = {
+        kind: [name for name in schema.by_name if used.get(name) == kind]
+        for kind in ("numbers", "dates", "categories")
     }
-    lines += [
-        f"left out as {why}: {listed(called(names))}" for why, names in left_out.items() if names
-    ]
-    spread = (
-        "; most rows are copies, so these are spread over the parts" * params.split.spread_copies
+    groups["left out as id-like"] = choice.ids
+    groups["left out as constant"] = [name for name in choice.names if name not in used]
+    yield from (
+        f"{what}: {listed(schema.called(names))}" for what, names in groups.items() if names
     )
-    lines.append(f"key: {listed(params.split.key)}{spread}")
-    return Survey(
-        settings, lines, file.stat().st_size >= LARGE // (1 if file.suffix.lower() == ".csv" else 4)
-    )
+    spread = "; most rows are copies, so these are spread over the parts"
+    yield f"key: {listed(params.split.key)}{spread * params.split.spread_copies}"
 
 
 def _values(rows: Rows, name: str) -> Array:
@@ -151,8 +148,8 @@ def _feature_key(sample: Batch, names: list[str]) -> list[str]:
     """Of a wide table, the most varied few, if they tell as many rows apart as all do."""
     if len(names) <= LONGEST_KEY:
         return names
-    ranked = sorted(names, key=lambda name: -len(np.unique(sample.hashes(name))))
-    every, length = len(np.unique(row_hashes(sample, names))), LONGEST_KEY
-    while len(np.unique(row_hashes(sample, ranked[:length]))) < every:
+    ranked = sorted(names, key=lambda name: -hashing.distinct(sample.hashes(name)))
+    every, length = hashing.distinct(row_hashes(sample, names)), LONGEST_KEY
+    while hashing.distinct(row_hashes(sample, ranked[:length])) < every:
         length *= 2
     return sorted(ranked[:length])

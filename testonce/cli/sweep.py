@@ -11,9 +11,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import QuotedString
 from hydra.errors import HydraException
 
-from testonce.base import editing, files, paths, pin
+from testonce.base import editing, files, lockfile, paths, pin
 from testonce.base import params as settings
-from testonce.base.dvc import dvc, ran_as_set
+from testonce.base.dvc import dvc
 from testonce.base.errors import UserError
 from testonce.base.words import counted, figure, quote
 from testonce.cli.layout import print_table
@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     sys.path.append(str(project))  # for a custom model, as in a stage
     pin.require()
     sweep = Sweep(settings.load(), _values(options.settings))
-    if not ran_as_set(project, ("fetch", "split"), (paths.TRAIN, paths.VALIDATION)):
+    if not lockfile.ran_as_set(project, lockfile.up_to("split"), (paths.TRAIN, paths.VALIDATION)):
         print("bringing the parts up to date with `dvc repro split`", file=sys.stderr)
         dvc(project, "repro", "split")
     try:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from testonce.base import editing, paths, pin
+from testonce.base import editing, lockfile, paths, pin
 from testonce.base.params import Params, flat, load, read_yaml
 
 _LIBRARY = Path(__file__).resolve().parents[1]
@@ -21,16 +21,25 @@ OPTIONAL = (
 )
 
 
+def optional_files() -> dict[Path, bytes]:
+    return {path: (HOME / path).read_bytes() for path in OPTIONAL}
+
+
+def _copied() -> list[Path]:
+    folders = (HOME / "stages", HOME / "custom")
+    scripts = [each.relative_to(HOME) for folder in folders for each in sorted(folder.glob("*.py"))]
+    return [*scripts, CONFUSION_TEMPLATE]
+
+
+def reserved_names() -> list[Path]:
+    """The project's own files, and its outputs: DVC deletes those before a stage runs."""
+    stages = read_yaml(HOME / paths.PIPELINE, paths.PIPELINE)["stages"].values()
+    outputs = [Path(each) for stage in stages for each in lockfile.declared_outputs(stage)]
+    return [*_copied(), paths.PARAMS, paths.PIPELINE, paths.REQUIREMENTS, paths.LOCK, *outputs]
+
+
 def project_files(settings: dict[str, Any], bundled: bool) -> dict[Path, bytes]:
-    scripts = [
-        each.relative_to(HOME)
-        for folder in ("stages", "custom")
-        for each in sorted((HOME / folder).glob("*.py"))
-    ]
-    found = {
-        path: (HOME / path).read_bytes()
-        for path in (*OPTIONAL, *scripts, CONFUSION_TEMPLATE, *[paths.BUNDLED] * bundled)
-    }
+    found = {path: (HOME / path).read_bytes() for path in _copied() + [paths.BUNDLED] * bundled}
     # In a clone, experiments may have changed the file.
     ours = flat(load(HOME))
     settings = {
@@ -42,16 +51,6 @@ def project_files(settings: dict[str, Any], bundled: bool) -> dict[Path, bytes]:
     found[paths.PIPELINE] = _pipeline().encode()
     found[paths.REQUIREMENTS] = f"{pin.line()}\n".encode()
     return found
-
-
-def outputs() -> list[Path]:
-    """What a run of the pipeline writes."""
-    stages = read_yaml(HOME / paths.PIPELINE, paths.PIPELINE)["stages"].values()
-    listed = [each for stage in stages for each in stage.get("outs", []) + stage.get("metrics", [])]
-    return [
-        paths.LOCK,
-        *(Path(each if isinstance(each, str) else next(iter(each))) for each in listed),
-    ]
 
 
 def _pipeline() -> str:

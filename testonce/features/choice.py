@@ -64,19 +64,17 @@ def check_usable(features: Features, params: Params) -> None:
 
 
 def _left_out(features: Features, choice: Choice) -> Iterator[Finding]:
-    def called(names: list[str]) -> str:
-        return listed([features.schema.by_name[name].name for name in names])
-
     if choice.ids:
         yield Finding(
             "id",
-            f"Left out as id-like: {called(choice.ids)}.",
+            f"Left out as id-like: {listed(features.schema.called(choice.ids))}.",
             "add to data.drop to agree, or to data.keep to use as a feature.",
         )
     if constant := sorted(set(choice.names) - set(features.columns)):
+        names = listed(features.schema.called(constant))
         yield Finding(
             "constant",
-            f"Left out as the same in every training row: {called(constant)}.",
+            f"Left out as the same in every training row: {names}.",
             "add to data.drop.",
         )
 

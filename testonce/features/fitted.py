@@ -190,7 +190,7 @@ class Features(Struct, frozen=True, dict=True):
 
     def names(self, degree: int = 1) -> list[str]:
         """What each column of the design is called."""
-        called = [self.schema.by_name[each.column].name for each in self.numbers]
+        called = self.schema.called(each.column for each in self.numbers)
         names = [
             " × ".join(
                 called[at] + f"^{term.count(at)}" * (term.count(at) > 1) for at in sorted(set(term))

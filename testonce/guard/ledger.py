@@ -22,7 +22,10 @@ _ADDED = re.compile(rb"^:\d+ \d+ \w+ (\w+) [AM]\t.*?([^/\n]+\.json)\"?$", re.MUL
 
 
 class Ledger:
-    """Knows every receipt that the refs, the files or any commit holds, as of the last `read`."""
+    """Knows every receipt that the refs, the files or any commit holds, as of the last `read`.
+
+    Taking its lock reads it too.
+    """
 
     def __init__(self, project: Path) -> None:
         self.project = project
@@ -38,9 +41,8 @@ class Ledger:
         self.refs = f"refs/testonce/{name}"
         self._common = (project / common).resolve()
         self._private = self._common / "testonce"
-        self.read()
 
-    def read(self) -> None:
+    def read(self) -> "Ledger":
         self.contents: dict[str, bytes] = {}
         self.commits: dict[str, str] = {}  # by ref, less the prefix that all have
         self.edited: list[Path] = []
@@ -73,6 +75,7 @@ class Ledger:
             name: files.from_json(each, Receipt, f"receipt {name}")
             for name, each in self.contents.items()
         }
+        return self
 
     def _know(self, content: bytes) -> None:
         if (name := file_name(content)) and _NAME.fullmatch(name):

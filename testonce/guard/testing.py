@@ -5,10 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from testonce.base import dvc, files, paths
+from testonce.base import files, paths
 from testonce.base.errors import UserError
-from testonce.base.params import Params, read_yaml
-from testonce.guard import fingerprint, lock, version
+from testonce.base.params import Params
+from testonce.guard import fingerprint, version
+from testonce.guard.lock import Lock
 from testonce.guard.opening import Guard, Shown
 from testonce.guard.receipt import Result
 from testonce.models import stored
@@ -25,7 +26,8 @@ def score_once(params: Params) -> Shown:
     positive_of(model.features.target.classes, params)
     known_as, parts = fingerprint.read(), files.read_json(paths.SPLIT, Parts)
     files.built(paths.TEST)
-    if not _is_todays(model, known_as, params):
+    lock = Lock()
+    if not (lock.has_todays_model() and _is_todays(model, known_as, params)):
         raise UserError(
             f"{paths.MODEL} was not trained with today's params and rows.",
             "run a plain `dvc repro`.",
@@ -36,11 +38,8 @@ def score_once(params: Params) -> Shown:
 
 def _is_todays(model: stored.Model, known_as: fingerprint.Fingerprint, params: Params) -> bool:
     """Run alone, this stage may find the model of another branch, or of params since edited."""
-    locked = dvc.locked_stages(Path())
-    stages = [each for each in ("fetch", "split", "fit_scaler", "train") if each in locked]
     return (
-        dvc.is_locked_with(locked, stages, read_yaml(paths.PARAMS, paths.PARAMS))
-        and known_as.settings == version.digest(version.model_settings(params))
+        known_as.settings == version.digest(version.model_settings(params))
         and known_as.rows == store.note(paths.PROBE)
         and known_as.predicts_like(replace(known_as, probe=fingerprint.probe(model)))
     )

@@ -71,5 +71,5 @@ def by_permutation(model: Model, rows: Batch) -> list[tuple[str, float]]:
         losses += metrics.values(metrics.tally([found], features.target, len(some)).sums, None)[
             "loss"
         ].tolist()
-    names = [features.schema.by_name[name].name for name in features.columns]
+    names = features.schema.called(features.columns)
     return [(name, loss - losses[0]) for name, loss in zip(names, losses[1:], strict=True)]

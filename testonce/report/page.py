@@ -38,7 +38,7 @@ def render(project: Path, summary: Summary) -> str:
         charts=drawn,
         ranking=detail and ranking(project),
         ledger_header=listing.HEADER,
-        ledger=listing.rows(Ledger(project), params),
+        ledger=listing.rows(Ledger(project).read(), params),
     )
 
 

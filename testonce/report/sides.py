@@ -1,20 +1,18 @@
 """The two sides of a comparison: the workspace, and a commit. The workspace is only ever read."""
 
-import io
 import json
-import tarfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from testonce.base import dvc, editing, files, paths
+from testonce.base import files, lockfile, paths
 from testonce.base import params as settings
 from testonce.base.errors import UserError
 from testonce.base.git import GitError, ask, git
 from testonce.base.params import Params
 from testonce.base.words import quote
+from testonce.report.recovery import outputs_at
 from testonce.scoring import traces
 from testonce.scoring.traces import Traced
 from testonce.selection.record import Evaluation
@@ -26,7 +24,9 @@ METRICS = {
     "train": paths.TRAIN_METRICS,
 }
 _OUTPUTS = (paths.EVALUATION, paths.AUDIT, paths.PREDICTIONS)
-_STAGES = ("fetch", "split", "fit_scaler", "train", "evaluate")
+_STAGES = lockfile.up_to("evaluate")
+_VERIFY = ("rev-parse", "--verify", "--quiet", "--end-of-options")
+_NEWEST_FIRST = ("for-each-ref", "--sort=-creatordate", "--format=%(objectname) %(refname)")
 
 Read = Callable[[Path], bytes]
 
@@ -47,9 +47,12 @@ class Side(NamedTuple):
 
 
 def workspace(project: Path) -> Side:
-    params, read = settings.load(project), reader(project)
+    def read(path: Path) -> bytes:
+        return (project / path).read_bytes()
+
+    params = settings.load(project)
     detail: Detail | str
-    if dvc.ran_as_set(project, _STAGES, _OUTPUTS):
+    if lockfile.ran_as_set(project, _STAGES, _OUTPUTS):
         detail = detail_of(read, read)
     elif "://" in params.data.source or (project / params.data.source).exists():
         detail = "`dvc repro evaluate` has not been run here on today's params, table and code"
@@ -63,22 +66,9 @@ def resolve(project: Path, name: str | None) -> tuple[str, str]:
     tried = [name] if name else ["main", "master", "origin/main", "origin/master", "origin/HEAD"]
     for each in tried:
         for spelled in (each, f"origin/{each}"):
-            if commit := ask(
-                project,
-                "rev-parse",
-                "--verify",
-                "--quiet",
-                "--end-of-options",
-                f"{spelled}^{{commit}}",
-            ):
+            if commit := ask(project, *_VERIFY, f"{spelled}^{{commit}}"):
                 return commit[:8] if each.startswith("HEAD") else each, commit
-        for line in ask(
-            project,
-            "for-each-ref",
-            "--sort=-creatordate",
-            "--format=%(objectname) %(refname)",
-            "refs/exps",
-        ).splitlines():
+        for line in ask(project, *_NEWEST_FIRST, "refs/exps").splitlines():
             if line.endswith(f"/{each}"):
                 return each, line.split()[0]
     raise UserError(
@@ -102,17 +92,15 @@ def committed(project: Path, name: str, commit: str, new: Side) -> Side | None:
             settings.read_yaml(read(path).decode(), path) for path in (paths.PARAMS, paths.LOCK)
         )
         params = settings.parse(tree)
-        if not dvc.is_locked_with(lock.get("stages", {}), _STAGES, tree):
+        locked = lock.get("stages", {})
+        if not lockfile.is_locked_with(locked, _STAGES, tree):
             raise UserError("its params were changed after its last run")
         if isinstance(new.detail, Detail):
-            detail = _fetched(project, commit, read, params)
+            outputs = outputs_at(project, commit, locked, params.data.source, _OUTPUTS)
+            detail = detail_of(read, outputs.__getitem__)
     except UserError as error:
         detail = f"the base's are not to be had: {error.message.splitlines()[0].rstrip('.')}"
     return Side(name, params, metrics, detail)
-
-
-def reader(folder: Path) -> Read:
-    return lambda path: (folder / path).read_bytes()
 
 
 def _metrics(read: Read) -> dict[str, dict[str, Any]]:
@@ -135,47 +123,3 @@ def detail_of(from_git: Read, from_dvc: Read) -> Detail:
         findings,
         traces.read(from_dvc(paths.PREDICTIONS), evaluation.classes is not None),
     )
-
-
-def _fetched(project: Path, commit: str, read: Read, params: Params) -> Detail:
-    from dvc.api import DVCFileSystem
-
-    stored = DVCFileSystem(str(project), rev=commit)
-    # A remote fails in the words of its own storage library, and the answer is always to rebuild.
-    with suppress(Exception):
-        return detail_of(read, lambda path: stored.read_bytes(path.as_posix()))
-
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        with tarfile.open(fileobj=io.BytesIO(git(project, "archive", commit))) as archive:
-            archive.extractall(folder, filter="data")
-        git(folder, "init", "--quiet")
-        source = params.data.source
-        if "://" not in source and not (folder / source).exists():
-            text = editing.edited(
-                read(paths.PARAMS).decode(),
-                {"data.source": str(_source(project, folder, source, stored))},
-            )
-            files.write_bytes(folder / paths.PARAMS, text.encode())
-        try:
-            dvc.dvc(folder, "repro", "evaluate")
-        except UserError as error:
-            raise UserError(
-                f"they are in no DVC cache or remote, and it could not be rebuilt: {error.message}"
-            ) from None
-        return detail_of(reader(folder), reader(folder))
-
-
-def _source(project: Path, folder: Path, source: str, stored: Any) -> Path:
-    """The base's table: the file at hand if it is still the same, else DVC's copy."""
-    used = dvc.locked_stages(folder).get("fetch", {}).get("deps", [])
-    if any(Path(each["path"]) == Path(source) and dvc.matches(project, each) for each in used):
-        return (project / source).resolve()
-    copy = folder / paths.TABLE.with_name(Path(source).name)
-    try:
-        stored.get_file(Path(source).as_posix(), str(copy))
-    except Exception as error:
-        raise UserError(
-            "they are in no DVC cache or remote, and its data is not at hand"
-        ) from error
-    return copy

@@ -38,12 +38,12 @@ def audit(sample: Batch, schema: Schema, names: Sequence[str], params: Params) -
 class _Checks:
     def __init__(self, sample: Batch, schema: Schema, names: Sequence[str], params: Params) -> None:
         self.sample, self.names, self.params = sample, names, params
-        self.columns = schema.by_name
+        self.schema, self.columns = schema, schema.by_name
         self.target = fold(params.data.target)
         self.numeric = [name for name in names if self.columns[name].kind == "number"]
 
     def _called(self, names: Sequence[str]) -> str:
-        return listed([self.columns[name].name for name in names])
+        return listed(self.schema.called(names))
 
     def leaks(self) -> Iterator[Finding]:
         # Shuffled, or in a file sorted by its target every tie would look like a match.

@@ -8,7 +8,7 @@ from testonce.split.identity import row_hashes, uniform
 from testonce.split.methods import TRAIN
 from testonce.split.record import Finding
 from testonce.split.units import candidate_names
-from testonce.table import Array
+from testonce.table import Array, hashing
 from testonce.table.batch import Batch
 from testonce.table.rows import Rows
 
@@ -53,5 +53,4 @@ class Copies:
 
 def mostly_copies(hashes: Array) -> bool:
     """So few different rows that copies are chance, and the same will turn up in use."""
-    _, counts = np.unique(hashes, return_counts=True)
-    return bool(3 * len(counts) < len(hashes))
+    return 3 * hashing.distinct(hashes) < len(hashes)

@@ -41,4 +41,4 @@ def is_id(sample: Batch, column: Column) -> bool:
         if not _ID_NAME.search(column.folded):
             steps = np.diff(numbers)
             return bool(0 <= numbers[0] < 12 and steps.min() > 0 and np.median(steps) <= 2)
-    return bool(len(np.unique(hashes[present])) > 0.9 * present.sum())
+    return bool(hashing.distinct(hashes[present]) > 0.9 * present.sum())

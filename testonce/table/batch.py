@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from operator import itemgetter, methodcaller
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -37,6 +38,10 @@ class Schema(Struct, frozen=True, dict=True):
     @cached_property
     def by_name(self) -> dict[str, Column]:
         return {column.folded: column for column in self.columns}
+
+    def called(self, names: Iterable[str]) -> list[str]:
+        """Folded names as the source spells them."""
+        return [self.by_name[name].name for name in names]
 
     def find(self, name: str, setting: str) -> Column:
         """The column that a setting names."""
@@ -103,10 +108,11 @@ class Batch:
     def take(self, rows: Array | slice) -> Batch:
         """The rows at these positions."""
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        pick = itemgetter(rows) if isinstance(rows, slice) else methodcaller("take", rows)
         columns: dict[str, Values] = {
-            name: values._replace(codes=values.codes[rows])
+            name: Text(pick(values.codes), *values[1:])
             if isinstance(values, Text)
-            else values[rows]
+            else pick(values)
             for name, values in self.columns.items()
         }
         return Batch(columns, size)

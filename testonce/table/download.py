@@ -4,10 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
-
-import requests
 
 from testonce.base.errors import UserError
 from testonce.base.machine import Progress
@@ -17,8 +14,15 @@ PAUSES = (0.5, 2.0)  # seconds before the second and the third try
 
 
 @contextmanager
-def downloaded(url: str, beside: Path) -> Iterator[Path]:
-    """A temporary copy under the URL's file name, which tells its format."""
+def local_copy(url: str, beside: Path) -> Iterator[Path]:
+    """A temporary copy under the URL's file name, which tells its format. A path is itself."""
+    if not url.lower().startswith(("http://", "https://")):
+        yield Path(url)
+        return
+    from tempfile import TemporaryDirectory
+
+    import requests
+
     beside.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=beside, suffix=".partial") as folder:
         path = Path(folder, PurePosixPath(urlsplit(url).path).name.strip(".") or "table.csv")
@@ -39,6 +43,8 @@ def downloaded(url: str, beside: Path) -> Iterator[Path]:
 
 
 def _download(url: str, path: Path) -> None:
+    import requests
+
     progress = Progress("fetch")
     with requests.get(url, stream=True, timeout=TIMEOUT) as response, path.open("wb") as file:
         response.raise_for_status()

@@ -2,8 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +13,13 @@ from testonce.base.params import Data
 from testonce.base.words import counted, fold, quote
 from testonce.table import hashing, kinds, reader, store
 from testonce.table.batch import Kind, Schema, no_such_column
+from testonce.table.download import local_copy
 from testonce.table.source import Source
+
+
+class Opened(NamedTuple):
+    name: str
+    source: Source
 
 
 class Fetched(NamedTuple):
@@ -34,46 +38,36 @@ class Fetched(NamedTuple):
         return text
 
 
-def is_url(source: str) -> bool:
-    return source.lower().startswith(("http://", "https://"))
-
-
 def fetch(data: Data, table: Path) -> Fetched:
     with local_copy(data.source, table.parent) as path:
-        if data.sha256 and path.is_file() and (found := sha256(path)) != data.sha256.lower():
+        if data.sha256 and path.is_file() and (found := _sha256(path)) != data.sha256.lower():
             raise UserError(
                 f"{data.source} has the SHA-256 {found}, but data.sha256 is {data.sha256}.",
                 "if the table was meant to change, put the new value into params.yaml.",
             )
-        return convert(path, data, table)
+        return convert(opened(path, data), data, table)
 
 
-def sha256(path: Path) -> str:
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@contextmanager
-def local_copy(source: str, beside: Path) -> Iterator[Path]:
-    if is_url(source):
-        from testonce.table.download import downloaded
-
-        with downloaded(source, beside) as path:
-            yield path
-    else:
-        yield Path(source)
-
-
-def convert(path: Path, data: Data, table: Path, most: float = math.inf) -> Fetched:
-    target = fold(data.target)
+def opened(path: Path, data: Data) -> Opened:
+    """This much is quick, and finds most mistakes in the settings."""
     with reader.reading(path.name):
-        source = reader.open_source(path, data, frozenset([target]))
+        source = reader.open_source(path, data, frozenset([fold(data.target)]))
     _check_names(source, data, path.name)
+    return Opened(path.name, source)
 
+
+def convert(file: Opened, data: Data, table: Path, most: float = math.inf) -> Fetched:
+    """Reading stops after `most` cells."""
+    target, source = fold(data.target), file.source
     # Where the settings or an empty start leave a column's kind open, one word makes it text.
     known: dict[str, Kind] = {target: "number"} if data.task == "regression" else {}
     either = set(map(fold, data.drop + data.categorical))
-    with reader.reading(path.name):
+    with reader.reading(file.name):
         while True:
             columns = kinds.infer(source, data, known, {})
             schema = Schema(tuple(columns), data.missing, data.exact_text, source.has_header)
@@ -113,9 +107,9 @@ def _check_names(source: Source, data: Data, file: str) -> None:
 
 def _write(source: Source, schema: Schema, target: str, table: Path, most: float) -> Fetched:
     progress = Progress("fetch")
-    without_target = 0
+    columns, without_target = dict(enumerate(schema.columns)), 0
     with store.writing(table, schema) as writer:
-        for batch in reader.batches(source, dict(enumerate(schema.columns)), schema):
+        for batch in reader.batches(source, columns, schema, eager=most == math.inf):
             if (lacking := batch.hashes(target) == hashing.MISSING).any():
                 without_target += int(lacking.sum())
                 batch = batch.take(np.flatnonzero(~lacking))

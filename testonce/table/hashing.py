@@ -18,6 +18,12 @@ def mix(values: Array) -> Array:
     return values
 
 
+def distinct(hashes: Array) -> int:
+    """How many different ones there are. Sorting is several times as fast as `np.unique`."""
+    ordered = np.sort(hashes)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + (len(hashes) > 0)
+
+
 def of_numbers(numbers: Array) -> Array:
     """A number stands for itself; the reader has made every zero and every NaN alike."""
     return numbers.view(np.uint64)

@@ -48,7 +48,7 @@ def columns_for(
 
 def _require(needed: Collection[str], names: Sequence[str], schema: Schema) -> None:
     present = set(map(fold, names))
-    if lacking := [schema.by_name[name].name for name in needed if name not in present]:
+    if lacking := schema.called(name for name in needed if name not in present):
         others = [name for name in names if fold(name) not in schema.by_name]
         raise UserError(
             f"the model needs the column{'s' * (len(lacking) > 1)} {listed(lacking)}.",

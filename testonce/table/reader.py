@@ -67,9 +67,16 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
 
 
 def batches(
-    source: Source, columns: Mapping[int, Column], schema: Schema, either: Collection[str] = ()
+    source: Source,
+    columns: Mapping[int, Column],
+    schema: Schema,
+    either: Collection[str] = (),
+    eager: bool = True,
 ) -> Iterator[Batch]:
-    """The columns at these positions. Those in `either` become text where they are not numbers."""
+    """The columns at these positions. Those in `either` become text where they are not numbers.
+
+    If it is `eager`, later rows of a file are read on all cores before they are asked for.
+    """
     convert = Converter(schema)
     # Whether a row is empty depends on all its cells, also on those that nobody asked for.
     rest = {
@@ -93,9 +100,10 @@ def batches(
             batch = batch.take(np.delete(np.arange(size), empty))
         return batch, size
 
-    row, skipped = source.first_row, 0
+    row, skipped, blocks = source.first_row, 0, source.blocks(asked)
+    through = _ahead if eager and not isinstance(blocks, list) else map  # a list is in memory
     try:
-        for batch, size in _ahead(typed, source.blocks(asked)):
+        for batch, size in through(typed, blocks):
             row += size
             skipped += size - len(batch)
             yield batch
@@ -109,9 +117,6 @@ def batches(
 
 def _ahead(work: Callable[[Block], T], blocks: Iterable[Block]) -> Iterator[T]:
     """Results in their order, while a few later blocks are already being worked on."""
-    if isinstance(blocks, list):  # the rows are in memory already
-        yield from map(work, blocks)
-        return
     threads = min(machine.cores(), 8)
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[T]] = deque()

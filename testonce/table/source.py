@@ -26,6 +26,16 @@ class Source(NamedTuple):
     # Empty for a sheet. None where rows are records, so that one without values is still a row.
     separator: str | None = None
 
+    def only(self, at: int) -> "Source":
+        """One column, which is far quicker to read. A row without it is still a row."""
+        return Source(
+            [self.names[at]],
+            self.has_header,
+            self.first_row,
+            [self.sample[at]],
+            lambda asked: self.blocks({at: asked[0]}),
+        )
+
 
 class RowError(Exception):
     """A fault in the row at `index` of a block. The reader knows which row of the file that is."""
@@ -43,7 +53,8 @@ class Header(NamedTuple):
 
 def named(row: Sequence[str], wanted: frozenset[str]) -> int:
     """How many of the wanted column names a row holds."""
-    return len(wanted.intersection(map(fold, row)))
+    cells = fold.__wrapped__("\0".join(row)).split("\0")  # in one go, for a wide table's sake
+    return len(wanted.intersection(map(str.strip, cells)))
 
 
 def find_header(rows: Sequence[Sequence[str]], data: Data, wanted: frozenset[str]) -> Header:
