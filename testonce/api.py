@@ -42,15 +42,16 @@ class Model:
     def _predicted(self, frame: pd.DataFrame) -> Array:
         if not isinstance(frame, pd.DataFrame):
             raise UserError(f"the rows must be a pandas DataFrame, not a {type(frame).__name__}.")
-        predictor = self._predictor
+        predictor, done = self._predictor, 0
+        predicted = np.empty((predictor.features.target.outputs, len(frame)))
         with reader.reading("the frame"):
             source = newrows.frame_source(frame, predictor.needed)
-            batches = reader.batches(
-                source, predictor.columns_in(source), predictor.features.schema, predictor.either
-            )
-            predicted = [predictor.predict(batch) for batch in batches]
+            columns, schema = predictor.columns_in(source), predictor.features.schema
+            for batch in reader.batches(source, columns, schema, predictor.either):
+                predicted[:, done : done + len(batch)] = predictor.predict(batch)
+                done += len(batch)
         predictor.report_unknown()
-        return np.hstack(predicted or [np.empty((predictor.features.target.outputs, 0))])
+        return predicted
 
 
 def load_model(project: str | Path = ".") -> Model:

@@ -140,3 +140,18 @@ def test_the_training_files_decimal_comma_is_not_forced_on_another(lab):
 def test_a_number_that_is_no_date_is_named(project):
     with pytest.raises(testonce.UserError, match="the number 20240301"):
         testonce.load_model(project.path).predict(FRAME[:1].assign(born=20240301))
+
+
+def test_codes_that_were_read_as_numbers_are_still_known(lab, capsys):
+    codes = np.resize(["02134", "00501", "90210", "007", "07"], 300)
+    frame = table().assign(zip=codes, y=lambda each: each.y + np.resize([0, 5, 10, 15, 20], 300))
+    project = lab(frame).stages()
+    model, reread = testonce.load_model(project.path), pd.read_csv(project / "table.csv")
+    expected = model.predict(frame[:3])
+    assert list(reread.zip[:3]) == [2134, 501, 90210]
+    np.testing.assert_allclose(model.predict(reread[:3]), expected)
+    np.testing.assert_allclose(model.predict(reread[:3].astype(float)), expected)
+    np.testing.assert_allclose(predict(project, reread[:3]).prediction, expected)
+    assert "does not know" not in capsys.readouterr().err
+    model.predict(reread[3:4])  # 7 may be either of two
+    assert "does not know" in capsys.readouterr().err

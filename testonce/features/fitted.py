@@ -134,16 +134,13 @@ class Features(Struct, frozen=True, dict=True):
         return [at for at, number in enumerate(self.numbers) if number.flagged]
 
     @cached_property
-    def _statistics(self) -> Array:
-        rows = [(each.fill, each.centre, each.scale) for each in self.numbers]
-        return np.array(rows).reshape(-1, 3).T[:, :, None]
+    def _scaled_fills(self) -> Array:
+        return np.array([[(each.fill - each.centre) * (1 / each.scale)] for each in self.numbers])
 
-    def raw(self, batch: Batch, out: Array | None = None) -> Array:
+    def raw(self, batch: Batch) -> Array:
         """The numbers as they are, of shape (numbers, rows), with NaN where they are missing."""
-        out = np.empty((len(self.numbers), len(batch))) if out is None else out
-        for row, number in zip(out, self.numbers, strict=True):
-            row[:] = number_values(batch, self.schema, number.column)
-        return out
+        values = [number_values(batch, self.schema, each.column) for each in self.numbers]
+        return np.array(values).reshape(len(values), len(batch))
 
     def codes(self, batch: Batch) -> Array:
         codes = [each.codes(batch) for each in self.categories]
@@ -168,14 +165,14 @@ class Features(Struct, frozen=True, dict=True):
         dense[0] = 1
         if degree == 0:
             return Design(dense, np.empty((0, len(batch)), np.intp), ())
-        fill, centre, scale = self._statistics
-        numbers = self.raw(batch, dense[1 : len(self.numbers) + 1])
+        numbers = dense[1 : len(self.numbers) + 1]
+        for row, each in zip(numbers, self.numbers, strict=True):  # a row stays in the cache
+            np.subtract(number_values(batch, self.schema, each.column), each.centre, out=row)
+            row *= 1 / each.scale
         missing = np.isnan(numbers)
         dense[len(dense) - len(self.flagged) :] = missing[self.flagged]
         if missing.any():
-            np.copyto(numbers, fill, where=missing)
-        numbers -= centre
-        numbers *= 1 / scale
+            np.copyto(numbers, self._scaled_fills, where=missing)
         if degree > 1:
             terms = {term: at for at, term in enumerate(monomials(len(numbers), degree))}
             for term, at in list(terms.items())[len(numbers) + 1 :]:

@@ -1,23 +1,28 @@
 """A project's stored model, applied to new rows."""
 
+import re
 import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from testonce.base import params, paths
-from testonce.base.words import counted, quote
+from testonce.base.words import counted, quote, spelled
+from testonce.features.fitted import Levels
 from testonce.models import stored
-from testonce.table import Array, newrows
-from testonce.table.batch import Batch, Column
+from testonce.table import Array, hashing, newrows
+from testonce.table.arrow import from_strings, to_labels
+from testonce.table.batch import Batch, Column, Text
 from testonce.table.source import Source
+
+_NUMERAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?", re.ASCII)
 
 
 class Predictor:
     def __init__(self, project: Path) -> None:
         self.params = params.load(project)
-        if (
-            self.params.data.decimal == ","
-        ):  # of the training file; in another, 1.125 may be no thousands
+        if self.params.data.decimal == ",":  # in another file, 1.125 may be no thousands
             self.params = params.changed(self.params, {"data.decimal": None})
         if self.params.model.kind == "custom" and str(project) not in sys.path:
             sys.path.append(str(project))  # the pickle names the user's classes
@@ -26,6 +31,7 @@ class Predictor:
         self.needed = dict.fromkeys(self.features.columns).keys()
         self._plain = [each for each in self.features.categories if each.part is None]
         self.either = {each.column for each in self._plain}  # a category need not be a number
+        self._respelled = {each.column: _as_numbers(each) for each in self._plain}
         self._unknown: Counter[str] = Counter()
 
     def columns_in(self, source: Source) -> dict[int, Column]:
@@ -33,6 +39,10 @@ class Predictor:
 
     def predict(self, batch: Batch) -> Array:
         for each in self._plain:
+            values, respelled = batch.columns[each.column], self._respelled[each.column]
+            if respelled and isinstance(values, Text):
+                hashes = [respelled.get(known, known) for known in values.hashes.tolist()]
+                batch.columns[each.column] = values._replace(hashes=np.array(hashes, np.uint64))
             self._unknown[each.column] += int((each.codes(batch) == len(each.labels)).sum())
         return self.model.estimator.predict(batch)
 
@@ -46,3 +56,16 @@ class Predictor:
                 file=sys.stderr,
             )
         self._unknown.clear()
+
+
+def _as_numbers(levels: Levels) -> dict[int, int]:
+    """pandas and spreadsheets turn the postcode 02134 into 2134: from that hash back to ours.
+
+    A number that could stand for two of the known values stands for neither.
+    """
+    known = zip(levels.labels, levels.hashes, strict=True)
+    numerals = [(spelled(float(label)), own) for label, own in known if _NUMERAL.fullmatch(label)]
+    counts = Counter(number for number, _ in numerals)
+    sole = {number: own for number, own in numerals if counts[number] == 1}
+    hashes = hashing.of_strings(to_labels(from_strings(list(sole)))).tolist() if sole else []
+    return {new: own for new, own in zip(hashes, sole.values(), strict=True) if new != own}

@@ -114,17 +114,12 @@ class Converter:
         )
 
     def _numbers(self, array: pa.Array, column: Column) -> Array:
-        if is_number_type(array.type):
-            numbers = _native_numbers(array)
+        if pa.types.is_integer(array.type):
+            numbers = to_numpy(array, str(array.type)).astype(np.float64)
+        elif is_number_type(array.type):
+            numbers = _usable(_native_numbers(array), column)
         else:
-            numbers = self._parsed_numbers(self._trimmed(array), column)
-        numbers = numbers + 0.0  # -0 becomes 0
-        if len(numbers) and not (numbers.min() > -LARGEST and numbers.max() < LARGEST):
-            numbers[np.isnan(numbers)] = np.nan  # NaNs differ in their bits
-            if (wild := np.abs(numbers) >= LARGEST).any():
-                row = int(wild.argmax())
-                fault = f"column {quote(column.name)} holds {numbers[row]}, which no model can use"
-                raise RowError(row, fault, "correct that cell or leave it empty.", column.folded)
+            numbers = _usable(self._parsed_numbers(self._trimmed(array), column), column)
         for token in self._missing.numbers:
             numbers[numbers == token] = np.nan
         return numbers
@@ -150,6 +145,18 @@ class Converter:
                         column.folded,
                     )
         return to_numpy(numbers, np.float64)
+
+
+def _usable(numbers: Array, column: Column) -> Array:
+    """A copy in which all zeros have the same bits, and all NaNs do."""
+    numbers = numbers + 0.0
+    if len(numbers) and not (numbers.min() > -LARGEST and numbers.max() < LARGEST):
+        numbers[np.isnan(numbers)] = np.nan
+        if (wild := np.abs(numbers) >= LARGEST).any():
+            row = int(wild.argmax())
+            fault = f"column {quote(column.name)} holds {numbers[row]}, which no model can use"
+            raise RowError(row, fault, "correct that cell or leave it empty.", column.folded)
+    return numbers
 
 
 def _native_numbers(array: pa.Array) -> Array:

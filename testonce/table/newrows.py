@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
@@ -74,7 +75,7 @@ def frame_source(frame: Any, needed: Collection[str]) -> Source:
 
 def _array(series: Any) -> pa.Array:
     values = series.values
-    if getattr(values, "dtype", None) == "float64":
+    if isinstance(values, np.ndarray) and values.dtype in (np.float64, np.int64):
         return from_numpy(values)
     try:
         array = pa.array(series)
