@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -98,33 +99,52 @@ def growth(scratch: Path, public: Path | None, rounds: int) -> None:
         ours.remove()
 
 
+class _Case(NamedTuple):
+    name: str
+    ours: dict[str, Any]
+    peer: dict[str, str]
+    tolerance: float | None  # of the answers; None where the models differ
+
+
+_MLP = _Case("MLP, against `MLPRegressor`", {"model.kind": "mlp"}, {"kind": "mlp"}, None)
+_BOOSTING = _Case("boosting, same settings", {"model.kind": "boosting"}, {"kind": "boosting"}, 0.03)
+# The two sides draw their own folds.
+_KFOLD = _Case("k-fold", {"evaluate.method": "kfold"}, {"method": "kfold"}, 0.15)
+_OTHERS = (
+    _Case("lasso", {"model.penalty": "l1"}, {"kind": "lasso"}, ITERATED),
+    _Case("gradient solver, against SAG", {"model.solver": "gradient"}, {"kind": "gradient"}, 0.01),
+    _Case(
+        "custom: a random forest",
+        {"model.kind": "custom", "model.settings.n_jobs": -1},
+        {"kind": "forest"},
+        0.03,
+    ),
+    _Case("leave-one-out, against `RidgeCV`", {"evaluate.method": "loo"}, {"method": "loo"}, 0.15),
+    _Case("bootstrap", {"evaluate.method": "bootstrap"}, {"method": "bootstrap"}, 0.5),
+)
+
+
 def models(scratch: Path, public: Path | None, rounds: int) -> None:
-    heading("Each model and method on California, after a `lambda` change")
-    cases = {
-        "lasso": ({"model.penalty": "l1"}, {"kind": "lasso"}, ITERATED),
-        "MLP, against `MLPRegressor`": ({"model.kind": "mlp"}, {"kind": "mlp"}, None),
-        "boosting, same settings": ({"model.kind": "boosting"}, {"kind": "boosting"}, 0.03),
-        # The two sides draw their own folds.
-        "k-fold": ({"evaluate.method": "kfold"}, {"method": "kfold"}, 0.15),
-        "leave-one-out, against `RidgeCV`": ({"evaluate.method": "loo"}, {"method": "loo"}, 0.15),
-        "bootstrap": ({"evaluate.method": "bootstrap"}, {"method": "bootstrap"}, 0.5),
-    }
-    for name, (our_settings, peer_settings, tolerance) in cases.items():
-        ours, peer = Ours(scratch, CALIFORNIA), Peer(scratch, CALIFORNIA)
-        for side, settings in ((ours, our_settings), (peer, peer_settings)):
-            side.make()
-            side.set(settings)
-            side.run("dvc repro fit_scaler")
-        costs = in_turns(rounds, ours.after_lambda, peer.after_lambda)
-        mine, theirs = ours.loss(), peer.loss_on_rows_of(ours)
-        row(
-            name,
-            costs[0],
-            costs[1],
-            agree(mine, theirs, tolerance)
-            if tolerance
-            else f"loss {mine:.3f} against {theirs:.3f}",
-        )
+    heading("Each model and method, after a `lambda` change")
+    for case in (_MLP, _BOOSTING, _KFOLD, *_OTHERS):
+        _compare_case(scratch, CALIFORNIA, case, rounds)
+    for case in (_MLP, _BOOSTING, _KFOLD):
+        _compare_case(scratch, tables.made(scratch, 600_000, 24), case, rounds)
+
+
+def _compare_case(scratch: Path, table: Table, case: _Case, rounds: int) -> None:
+    ours, peer = Ours(scratch, table), Peer(scratch, table)
+    for side, settings in ((ours, case.ours), (peer, case.peer)):
+        side.make()
+        side.set(settings)
+        side.run("dvc repro fit_scaler")
+    costs = in_turns(rounds, ours.after_lambda, peer.after_lambda)
+    mine, theirs = ours.loss(), peer.loss_on_rows_of(ours)
+    told = f"loss {mine:.3f} against {theirs:.3f}"
+    differ = agree(mine, theirs, case.tolerance) if case.tolerance else told
+    row(f"{table.name}: {case.name}", costs[0], costs[1], differ)
+    for side in (ours, peer):
+        side.remove()
 
 
 def commands(scratch: Path, public: Path | None, rounds: int) -> None:

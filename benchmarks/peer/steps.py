@@ -114,8 +114,17 @@ def estimator(rows: int) -> Any:
             hidden_layer_sizes=(128, 128), early_stopping=True, random_state=0
         )
 
+    if kind == "forest":  # the custom model that testonce ships
+        from sklearn.ensemble import RandomForestRegressor
+
+        return RandomForestRegressor(
+            min_samples_leaf=5, max_features=0.5, n_jobs=-1, random_state=0
+        )
+
     from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 
+    if kind == "gradient":  # SGDRegressor stops short of the same answer
+        return Ridge(rows * strength, solver="sag", random_state=0)
     if kind == "lasso":
         return Lasso(strength, precompute=True)
     return (

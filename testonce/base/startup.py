@@ -19,6 +19,7 @@ def before_imports() -> None:
 
 def after_imports() -> None:
     gc.freeze()
+    gc.set_threshold(200_000)  # torch and scikit-learn come later, and make as many objects
     gc.enable()
 
 

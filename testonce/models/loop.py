@@ -24,7 +24,9 @@ from testonce.table.batch import Batch
 
 DIVERGED = 1000  # times the loss before the first step
 EVALUATION_ROWS = 4096
-THREADED_STEP = 1e8  # weights times rows; a smaller step is quicker on one thread
+# The share by which a loss must fall to count as progress: the watched one, and an exact objective.
+WATCHED_GAIN, EXACT_GAIN = 1e-3, 1e-6
+THREADED_STEP = 3e7  # weights times rows; a smaller step is quicker on one thread
 
 
 class Schedule(NamedTuple):
@@ -118,6 +120,7 @@ class Loop:
         progress, curves = machine.Progress("train"), _Curves()
         start = self.loss(module, self.rows, most=EVALUATION_ROWS)
         best, best_epoch, kept = math.inf, 0, {}
+        goal, stalled = math.inf, 0
         for epoch in range(1, epochs + 1):
             losses = self._epoch(module, stepper, rate)
             curves.add(losses, self.loss(stepper.average, self.watch) if self.watch else None)
@@ -130,11 +133,13 @@ class Loop:
                     f"lower train.learning_rate, which was {self.schedule.learning_rate:g}; "
                     "a features.scaler helps too.",
                 )
-            if judged < best * (1 - 1e-6 if self.penalty else 1):
+            if judged < best:
                 best, best_epoch, kept = judged, epoch, copy.deepcopy(stepper.average.state_dict())
-            elif epoch - best_epoch >= patience:
+            if judged < goal:
+                goal, stalled = judged * (1 - (EXACT_GAIN if self.penalty else WATCHED_GAIN)), 0
+            elif (stalled := stalled + 1) >= patience:
                 break
-            elif (epoch - best_epoch) % max(2, patience // 4) == 0:
+            elif stalled % max(2, patience // 4) == 0:
                 rate /= 2
             if self.job.alone:
                 progress.show(f"epoch {epoch}, {curves}")

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from testonce.base.params import Model
 from testonce.models.loop import train_all
@@ -27,9 +28,6 @@ class Network(nn.Module):
         size = max(1, min(EMBEDDING, WIDEST_INPUT // max(numbers + len(sizes), 1)))
         self.slopes = nn.Parameter(torch.zeros(numbers, bins, size))
         self.tables = nn.Parameter(torch.randn(sum(sizes), max(size, 4)) * 0.3)
-        # From the rise over each bin to the value at each edge, with the two ends about 0.
-        passed = torch.ones(bins + 1, bins).tril(-1) - 0.5
-        self.passed = nn.Parameter(passed * GAIN / bins**0.5, requires_grad=False)
         widths = [inputs.plain_width + numbers * size + len(sizes) * max(size, 4), *settings.widths]
         layers: list[nn.Module] = []
         for before, after in pairwise(widths):
@@ -41,7 +39,11 @@ class Network(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Linear(widths[-1], scores))
 
     def knots(self) -> Tensor:
-        return (self.passed @ self.slopes).flatten(0, 1)
+        """From the rise over each bin to the value at each edge, with the two ends about 0."""
+        risen = functional.pad(self.slopes.cumsum(1), (0, 0, 1, 0))
+        return (risen.sub(risen[:, -1:], alpha=0.5) * (GAIN / self.slopes.shape[1] ** 0.5)).flatten(
+            0, 1
+        )
 
     def forward(self, plain: Tensor, edges: Tensor, shares: Tensor, codes: Tensor) -> Tensor:
         parts = [plain]
@@ -70,20 +72,22 @@ class Network(nn.Module):
 
 
 class _Dropout(nn.Module):
-    """As torch's, whose Bernoulli draws take a third of a small net's step on the CPU."""
+    """Each mask is a random stretch of one long draw: new draws take a third of a step."""
+
+    STARTS = 1 << 16
 
     def __init__(self, share: float) -> None:
         super().__init__()
-        self.share = share
+        self.share, self._masks = share, torch.empty(0)
 
     def forward(self, values: Tensor) -> Tensor:
         if not self.training:
             return values
-        draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64, device=values.device)
-        small = draws.random_(-(2**63), None).view(torch.int16)[: values.numel()].view_as(values)
-        return values * (small >= round((self.share - 0.5) * 65535)).to(values.dtype).div_(
-            1 - self.share
-        )
+        if len(self._masks) < (length := values.numel()) + self.STARTS:
+            draws = torch.rand(length + self.STARTS)
+            self._masks = ((draws >= self.share) / (1 - self.share)).to(values)
+        start = int(torch.randint(self.STARTS, ()))
+        return values * self._masks[start : start + length].view_as(values)
 
 
 def train_members(job: Job, inputs: Inputs) -> Iterator[tuple[dict[str, Array], History]]:
