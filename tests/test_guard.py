@@ -37,6 +37,7 @@ def opened(ready):
         "git add -A && git commit -m scored && git switch -c old HEAD~1 && dvc gc -wf",
         "rm -r dvc.lock .dvc/cache",
         "rm -r metrics",
+        "echo '# note' >> params.yaml",
         "rm metrics/test.json && git for-each-ref --format='delete %(refname)' refs/testonce | "
         "git update-ref --stdin",
         "sed -i 's/lambda: 0.01/lambda: 1.0e-2/; s/  # .*//' params.yaml && echo '# note' >> "

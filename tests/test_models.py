@@ -14,9 +14,10 @@ from sklearn.ensemble import RandomForestRegressor
 import testonce
 from testonce.base import files, machine, paths
 from testonce.base.errors import UserError
+from testonce.base.progress import Progress
 from testonce.models import boosting, feed, mlp, stored
 from testonce.models.loop import train_all
-from testonce.models.network import Network
+from testonce.models.network import Network, _Dropout
 from testonce.models.protocol import Job, module_of
 from testonce.scoring.training import Training
 from tests import oracle
@@ -121,6 +122,13 @@ def test_the_best_epoch_is_kept_not_the_last(lab, kind):
     assert project.metrics("validation")["loss"] == pytest.approx(min(history.validation), rel=1e-4)
 
 
+def test_gains_too_small_to_matter_do_not_keep_training_alive(lab):
+    settings = {"model.kind": "mlp", "train.learning_rate": 1e-7, "train.patience": 5}
+    history = history_of(lab(table(), settings).stages())
+    assert history.validation == sorted(history.validation, reverse=True)
+    assert len(history.validation) == history.best == 6
+
+
 @pytest.mark.parametrize("batch_norm", [False, True])
 def test_the_stored_net_is_the_torch_net_in_eval_mode(lab, batch_norm):
     job = job_of(
@@ -139,14 +147,13 @@ def test_the_stored_net_is_the_torch_net_in_eval_mode(lab, batch_norm):
     assert not np.allclose(ours, module.train()(*tensors), atol=1e-2)
 
 
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    from testonce.models.network import _Dropout
-
+def test_dropout_drops_each_unit_at_its_rate_and_keeps_the_mean():
     torch.manual_seed(0)
-    found = _Dropout(0.3)(torch.ones(999, 101))
-    assert ((found == 0).float().mean().item(), found.mean().item()) == pytest.approx(
-        (0.3, 1), abs=0.01
-    )
+    dropout = _Dropout(0.3)
+    found = np.array([dropout(torch.ones(3, 11)).flatten() for _ in range(5000)])
+    np.testing.assert_allclose((found == 0).mean(axis=0), 0.3, atol=0.025)
+    np.testing.assert_allclose(np.corrcoef(found.T), np.eye(33), atol=0.06)
+    assert dropout(torch.ones(999, 101)).mean().item() == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize(("rows", "batch_size"), [(257, 256), (6, 8)])
@@ -183,9 +190,15 @@ def test_a_sorted_table_trains_from_disk(lab, monkeypatch):
 
 
 def test_long_runs_show_both_losses(lab, monkeypatch, capsys):
-    monkeypatch.setattr(machine.Progress, "EVERY", 0)
+    monkeypatch.setattr(Progress, "EVERY", 0)
     lab(table(), {"model.kind": "mlp", "train.epochs": 2}).stages()
     assert "epoch 2, train loss" in capsys.readouterr().err
+
+
+def test_a_long_fit_in_another_library_shows_that_it_is_alive(lab, monkeypatch, capsys):
+    monkeypatch.setattr(Progress, "EVERY", 0)
+    lab(table(), KINDS["boosting"] | {"train.patience": 200}).stages()
+    assert "train: fitting on 192 rows, " in capsys.readouterr().err
 
 
 def test_what_will_not_fit_in_memory_is_refused_with_the_sizes(lab, monkeypatch):

@@ -175,3 +175,8 @@ def test_a_full_disk_or_an_interrupt_in_any_stage_loses_nothing(ready, tmp_path)
     shutil.rmtree(ready / "plots/train")
     ready.run("dvc repro")
     assert json.loads((ready / paths.TEST_METRICS).read_text()) == expected
+
+
+def test_a_closed_pipe_is_no_traceback(ready):
+    assert ready.run("python -m stages.evaluate | true", ok=False) == ""
+    assert ready.run("testonce predict data/rows.csv | true") == ""

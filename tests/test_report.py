@@ -21,10 +21,7 @@ CALIFORNIA = {
 
 
 def side(project):
-    def read(path):
-        return (project / path).read_bytes()
-
-    project.stages()
+    read = sides.reader(project.stages().path)
     return Side("", project.params, {}, sides.detail_of(read, read))
 
 
@@ -117,6 +114,18 @@ def test_the_report_agrees_with_dvc_and_rebuilds_a_base_that_is_not_cached(ready
     assert ready.run("testonce report") == report
     assert (ready.run(state), reads()) == (before, 0)
     assert "No verdict" in ready.set({"lambda": 4}).run("testonce report")
+
+
+def test_a_cached_base_needs_no_dvc_and_a_moved_or_damaged_cache_gives_the_same(ready, tmp_path):
+    ready.set({"lambda": 3}).run("dvc repro evaluate")
+    report = ready.run("testonce report")
+    assert report.startswith("### Worse")
+    assert "dvc.api" not in ready.run("python -X importtime -m testonce report")
+    ready.run(f"mv .dvc/cache {tmp_path}/cache && dvc cache dir --local {tmp_path}/cache")
+    assert ready.run("testonce report") == report
+    ready.run(f"mv {tmp_path}/cache .dvc/cache && dvc cache dir --local --unset")
+    ready.run("chmod -R u+w .dvc/cache && truncate -s 9 .dvc/cache/files/md5/*/*")
+    assert ready.run("testonce report") == report
 
 
 class Parsed(HTMLParser):

@@ -1,7 +1,8 @@
 """What users stored under each format version must open in every later release.
 
 The samples are never regenerated: a new version adds a folder. They were made from
-`table(classes=2, messy=True)` under the `stable` split.
+`table(classes=2, messy=True)` under the `stable` split. pipeline.tar.gz holds the dvc.yaml and
+stages/ that `init` then wrote.
 """
 
 import json
@@ -43,6 +44,13 @@ def test_its_table_has_the_same_test_hash_and_its_receipt_restores(project):
     project.stages().stages("test_once")
     assert project.metrics("test") == pytest.approx(recorded)
     assert len(project.receipts()) == 1
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda each: each.name)
+def test_a_project_runs_with_the_pipeline_and_stages_that_it_was_made_with(ready, sample):
+    ready.run(f"tar -xzf {sample}/pipeline.tar.gz")
+    assert "test RMSE" in ready.run("dvc repro")
+    assert "already consumed" in ready.run("dvc repro -f -s test_once", ok=False)
 
 
 def test_a_later_format_is_told_from_damage(project):

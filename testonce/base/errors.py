@@ -1,6 +1,7 @@
 """A user's error is a message and exit 1; only a bug shows a traceback."""
 
 import errno
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -31,14 +32,19 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 @contextmanager
-def reported() -> Iterator[None]:
-    """Turn whatever is not a bug into a message and an exit code."""
+def reported(cut_short: int = 1) -> Iterator[None]:
+    """Turn whatever is not a bug into a message and an exit code.
+
+    `cut_short` is the code for when nobody reads the output any more.
+    """
     try:
         yield
+        sys.stdout.flush()
     except UserError as error:
         sys.exit(f"error: {error}")
-    except BrokenPipeError:
-        raise
+    except BrokenPipeError:  # `| head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(cut_short)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         hint = "\nhint: nothing is lost; free some space and run the same command again."

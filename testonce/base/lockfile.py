@@ -84,11 +84,13 @@ def ran_as_set(project: Path, stages: Sequence[str], outputs: Sequence[Path]) ->
     return all(_is_old(project, each, since) or matches(project, each) for each in sources)
 
 
-def cached(project: Path, locked: Mapping[str, Any], path: Path) -> bytes | None:
-    """That run's output, if it lies whole in the cache's usual place."""
+def cached(project: Path, locked: Mapping[str, Any], path: Path) -> bytes:
+    """That run's output, which must lie whole in the cache's usual place."""
     wanted = _listed(locked, list(locked), "outs").get(path.as_posix(), {}).get("md5", "")
     file = project / paths.CACHE / wanted[:2] / wanted[2:]
-    return file.read_bytes() if file.is_file() and md5(file) == wanted else None
+    if not (file.is_file() and md5(file) == wanted):
+        raise FileNotFoundError(file)
+    return file.read_bytes()
 
 
 def _listed(locked: Mapping[str, Any], stages: Sequence[str], kind: str) -> dict[str, Any]:

@@ -1,8 +1,7 @@
-"""What this machine has to spare, and progress lines for work that keeps it busy."""
+"""What this machine has to spare."""
 
 import os
 import sys
-import time
 from pathlib import Path
 
 from testonce.base.errors import UserError
@@ -43,18 +42,3 @@ def require_memory(size: int, what: str, hint: str) -> None:
             f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free.",
             hint,
         )
-
-
-class Progress:
-    """Says where a job stands every few seconds, so a quick job says nothing."""
-
-    EVERY = 3.0
-
-    def __init__(self, job: str) -> None:
-        self.job = job
-        self.due = time.monotonic() + self.EVERY
-
-    def show(self, state: str) -> None:
-        if time.monotonic() >= self.due:
-            self.due = time.monotonic() + self.EVERY
-            print(f"{self.job}: {state}", file=sys.stderr, flush=True)

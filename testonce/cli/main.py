@@ -2,8 +2,6 @@
 
 import argparse
 import importlib
-import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -89,12 +87,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = parser().parse_args(arguments)
-    try:
-        with reported():
-            startup.before_imports()
-            command = importlib.import_module(f"testonce.cli.{options.command}")
-            startup.after_imports()
-            command.run(options)
-            sys.stdout.flush()
-    except BrokenPipeError:  # `| head` has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with reported(cut_short=0):
+        startup.before_imports()
+        command = importlib.import_module(f"testonce.cli.{options.command}")
+        startup.after_imports()
+        command.run(options)

@@ -19,8 +19,8 @@ from pyarrow import csv as arrow_csv
 from testonce.base import files, paths
 from testonce.base.editing import assignments
 from testonce.base.errors import UserError
-from testonce.base.machine import Progress
 from testonce.base.params import changed
+from testonce.base.progress import Progress
 from testonce.base.words import fold
 from testonce.models.predictor import Predictor
 from testonce.table import newrows, reader

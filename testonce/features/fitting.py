@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from testonce.base.machine import Progress
 from testonce.base.params import Params
+from testonce.base.progress import Progress
 from testonce.base.words import fold, spelled
 from testonce.features.fitted import (
     DATE_PARTS,

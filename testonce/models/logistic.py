@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from testonce.base.machine import Progress
+from testonce.base.progress import Progress
 from testonce.models import lasso
 from testonce.models.protocol import probabilities
 from testonce.models.ridge import Blocks

@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from testonce.base import machine
 from testonce.base.errors import UserError
+from testonce.base.progress import Progress
 from testonce.features.fitted import Target
 from testonce.models.feed import Encode, Feed, feed
 from testonce.models.protocol import BATCHES_AVERAGED, History, Job
@@ -117,7 +118,7 @@ class Loop:
         epochs, batch_size, rate, patience = self.schedule
         decay = 0.0 if self.penalty else self.job.params.lambda_
         stepper = Stepper(module, decay, steps_per_epoch=math.ceil(self.rows.count / batch_size))
-        progress, curves = machine.Progress("train"), _Curves()
+        progress, curves = Progress("train"), _Curves()
         start = self.loss(module, self.rows, most=EVALUATION_ROWS)
         best, best_epoch, kept = math.inf, 0, {}
         goal, stalled = math.inf, 0

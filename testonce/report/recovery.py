@@ -2,11 +2,12 @@
 
 import io
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 from testonce.base import editing, files, lockfile, paths
 from testonce.base.dvc import dvc
@@ -15,21 +16,27 @@ from testonce.base.git import git
 
 _NOWHERE = "they are in no DVC cache or remote"
 
+T = TypeVar("T")
+Read = Callable[[Path], bytes]
 
-def outputs_at(
-    project: Path, commit: str, locked: Mapping[str, Any], source: str, wanted: Sequence[Path]
-) -> dict[Path, bytes]:
-    """`locked` and `source` are that commit's stages in dvc.lock and its data.source."""
-    found = {path: each for path in wanted if (each := lockfile.cached(project, locked, path))}
-    if len(found) == len(wanted):
-        return found
+
+def reader(folder: Path) -> Read:
+    return lambda path: (folder / path).read_bytes()
+
+
+def from_outputs(
+    project: Path, commit: str, locked: Mapping[str, Any], source: str, use: Callable[[Read], T]
+) -> T:
+    """What `use` makes of them. `locked` and `source` are that commit's stages and data.source."""
+    with suppress(FileNotFoundError):
+        return use(partial(lockfile.cached, project, locked))
 
     from dvc.api import DVCFileSystem  # takes longer than all the rest of a report
 
     stored = DVCFileSystem(str(project), rev=commit)
     # A remote fails in the words of its own storage library, and the answer is always to rebuild.
     with suppress(Exception):
-        return {path: stored.read_bytes(path.as_posix()) for path in wanted}
+        return use(lambda path: stored.read_bytes(path.as_posix()))
 
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -44,7 +51,7 @@ def outputs_at(
             dvc(folder, "repro", "evaluate")
         except UserError as error:
             raise UserError(f"{_NOWHERE}, and it could not be rebuilt: {error.message}") from None
-        return {path: (folder / path).read_bytes() for path in wanted}
+        return use(reader(folder))
 
 
 def _table(

@@ -1,8 +1,8 @@
 """The two sides of a comparison: the workspace, and a commit. The workspace is only ever read."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from testonce.base.errors import UserError
 from testonce.base.git import GitError, ask, git
 from testonce.base.params import Params
 from testonce.base.words import quote
-from testonce.report.recovery import outputs_at
+from testonce.report.recovery import Read, from_outputs, reader
 from testonce.scoring import traces
 from testonce.scoring.traces import Traced
 from testonce.selection.record import Evaluation
@@ -27,8 +27,6 @@ _OUTPUTS = (paths.EVALUATION, paths.AUDIT, paths.PREDICTIONS)
 _STAGES = lockfile.up_to("evaluate")
 _VERIFY = ("rev-parse", "--verify", "--quiet", "--end-of-options")
 _NEWEST_FIRST = ("for-each-ref", "--sort=-creatordate", "--format=%(objectname) %(refname)")
-
-Read = Callable[[Path], bytes]
 
 
 class Detail(NamedTuple):
@@ -47,10 +45,7 @@ class Side(NamedTuple):
 
 
 def workspace(project: Path) -> Side:
-    def read(path: Path) -> bytes:
-        return (project / path).read_bytes()
-
-    params = settings.load(project)
+    params, read = settings.load(project), reader(project)
     detail: Detail | str
     if lockfile.ran_as_set(project, _STAGES, _OUTPUTS):
         detail = detail_of(read, read)
@@ -96,8 +91,8 @@ def committed(project: Path, name: str, commit: str, new: Side) -> Side | None:
         if not lockfile.is_locked_with(locked, _STAGES, tree):
             raise UserError("its params were changed after its last run")
         if isinstance(new.detail, Detail):
-            outputs = outputs_at(project, commit, locked, params.data.source, _OUTPUTS)
-            detail = detail_of(read, outputs.__getitem__)
+            use = partial(detail_of, read)
+            detail = from_outputs(project, commit, locked, params.data.source, use)
     except UserError as error:
         detail = f"the base's are not to be had: {error.message.splitlines()[0].rstrip('.')}"
     return Side(name, params, metrics, detail)

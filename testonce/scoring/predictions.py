@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from testonce.base.errors import UserError
-from testonce.base.machine import Progress
 from testonce.base.params import Params
+from testonce.base.progress import Progress
 from testonce.features.fitted import Target
 from testonce.models.protocol import Estimator
 from testonce.split.units import clusters

@@ -8,6 +8,7 @@ from msgspec import Struct
 from testonce.base import paths
 from testonce.base.files import write_json
 from testonce.base.params import Params
+from testonce.base.progress import ticking
 from testonce.base.words import figure
 from testonce.features.fitted import Features
 from testonce.models.linear import Linear
@@ -39,7 +40,9 @@ def train(
     features: Features, rows: Rows, validation: Rows, params: Params
 ) -> tuple[Model, Training]:
     scorer = Scorer(features.target, params)
-    estimator, history = module_of(params.model.kind).fit(Job(params, features, rows, validation))
+    job = Job(params, features, rows, validation)
+    with ticking("train", f"fitting on {rows.count:,} rows"):
+        estimator, history = module_of(params.model.kind).fit(job)
     tally = scorer.tally(predict(estimator, features.target, rows, params))
     totals = scorer.totals(tally)
     losses = totals["loss"] or 0.0, scorer.baseline(tally)["loss"] or 0.0

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from testonce.base import machine
 from testonce.base.errors import UserError
+from testonce.base.progress import Progress
 from testonce.base.words import counted
 from testonce.features import fitting
 from testonce.models.protocol import KINDS
@@ -38,7 +39,7 @@ def resample(
         waiting = [0] * len(groups)
         for task in tasks:
             waiting[task.group] += 1
-        progress, fits, done = machine.Progress("folds"), sum(len(task.folds) for task in tasks), 0
+        progress, fits, done = Progress("folds"), sum(len(task.folds) for task in tasks), 0
         for task, outcome in workers.run(tasks):
             done += len(task.folds)
             progress.show(f"{done:,} of {fits:,} fitted")

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from testonce.base.errors import UserError
-from testonce.base.machine import Progress
 from testonce.base.params import Params
+from testonce.base.progress import Progress
 from testonce.base.words import counted, fold
 from testonce.split.copies import Copies
 from testonce.split.identity import Digest, row_hashes, uniform

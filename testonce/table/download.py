@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from testonce.base.errors import UserError
-from testonce.base.machine import Progress
+from testonce.base.progress import Progress
 
 TIMEOUT = 20.0  # seconds without a byte
 PAUSES = (0.5, 2.0)  # seconds before the second and the third try
