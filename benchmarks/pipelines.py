@@ -24,7 +24,9 @@ def _compare(
     name: str, ours: Project, peers: Sequence[Peer], rounds: int, experiments: bool = False
 ) -> None:
     sides: list[Project] = [ours, *peers]
-    made = [side.make() for side in sides]
+    made = in_turns(rounds, *(side.make for side in sides[:2]))
+    for side in sides[2:]:
+        side.make()
     moves: dict[str, Callable[[Project], Cost]] = {
         "cold": Project.cold,
         "new `lambda`": Project.after_lambda,
@@ -34,7 +36,7 @@ def _compare(
     costs = {
         move: in_turns(rounds, *(partial(do, side) for side in sides)) for move, do in moves.items()
     }
-    if ours.table != CALIFORNIA:
+    if isinstance(ours, Ours):
         row(f"{name}: `init`", made[0], made[1])
     for at, peer in enumerate(peers, 1):
         differ = agree(ours.loss(), peer.loss_on_rows_of(ours), ITERATED)
@@ -65,6 +67,8 @@ def shapes(scratch: Path, public: Path | None, rounds: int) -> None:
         made(5000, 2000),
         made(200_000, 2, 30),
         made(80_000, 110, 7, 5, gaps=0.03),
+        tables.resaved(made(1_500_000, 9, 3, classes=2), "Parquet"),
+        tables.resaved(made(350_000, 41, 2, gaps=0.01), "quoted"),
     ]
     for table in [tables.adult(public, scratch), *found] if public else found:
         _compare(table.name, Ours(scratch, table), [Peer(scratch, table)], rounds)
@@ -91,11 +95,8 @@ def growth(scratch: Path, public: Path | None, rounds: int) -> None:
             ours.set({"split.method": method})
             ours.run("git commit -qam method --allow-empty")
             [cost] = in_turns(rounds if method == "stable" else 1, ours.cold)
-            print(
-                f"| {rows:,} | {ours.table.path.stat().st_size / 1e6:,.0f} MB | {method} | {cost} "
-                "|",
-                flush=True,
-            )
+            size = ours.table.path.stat().st_size / 1e6
+            print(f"| {rows:,} | {size:,.0f} MB | {method} | {cost} |", flush=True)
         ours.remove()
 
 

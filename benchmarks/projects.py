@@ -22,6 +22,8 @@ class Project:
         self._strengths = (0.01 + step / 1e4 for step in count(1))  # never one that DVC has cached
 
     def make(self) -> Cost:
+        self.remove()
+        self.folder.mkdir()
         cost = self._make()
         (self.folder / ".git/made").touch()
         return cost
@@ -38,18 +40,13 @@ class Project:
 
     def cold(self) -> Cost:
         """With no output, run cache or receipt left from before. The source stays in the cache."""
-        self.run(
-            "git reset -q --hard && git clean -fdxq -e .dvc/cache -e .dvc/tmp -e '*.csv' -e "
-            "'*.parquet' -e "
-            "__pycache__"
-        )
+        kept = "-e .dvc/cache -e .dvc/tmp -e '*.csv' -e '*.parquet' -e __pycache__"
+        self.run(f"git reset -q --hard && git clean -fdxq {kept}")
         self.run(
             "git for-each-ref --format='delete %(refname)' refs/testonce | git update-ref --stdin"
         )
-        self.run(
-            "rm -rf .dvc/cache/runs && mkdir -p .dvc/cache && find .dvc/cache -type f -newer "
-            ".git/made -delete"
-        )
+        self.run("rm -rf .dvc/cache/runs && mkdir -p .dvc/cache")
+        self.run("find .dvc/cache -type f -newer .git/made -delete")
         return self.run("dvc repro")
 
     def after_lambda(self) -> Cost:

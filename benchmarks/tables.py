@@ -1,7 +1,7 @@
 """The tables that are timed. All but the public ones are made here from a seed."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,15 @@ def made(
             )
             pl.DataFrame(columns).write_csv(file, include_header=start == 0)
     return table
+
+
+def resaved(table: Table, form: Literal["Parquet", "quoted"]) -> Table:
+    frame = pl.read_csv(table.path)
+    if form == "Parquet":
+        frame.write_parquet(path := table.path.with_suffix(".parquet"))
+    else:
+        frame.write_csv(path := table.path.with_suffix(".quoted.csv"), quote_style="always")
+    return table._replace(name=f"{table.name}, {form}", path=path)
 
 
 def adult(public: Path, folder: Path) -> Table:

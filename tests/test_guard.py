@@ -40,8 +40,8 @@ def opened(ready):
         "echo '# note' >> params.yaml",
         "rm metrics/test.json && git for-each-ref --format='delete %(refname)' refs/testonce | "
         "git update-ref --stdin",
-        "sed -i 's/lambda: 0.01/lambda: 1.0e-2/; s/  # .*//' params.yaml && echo '# note' >> "
-        "stages/test_once.py",
+        "sed -i 's/lambda: 0.01/lambda: 1.0e-2/; s/  # .*//' params.yaml"
+        " && echo '# note' >> stages/test_once.py",
         "sed -i 's/python -m stages.test_once/python -u -m stages.test_once/' dvc.yaml",
     ],
 )

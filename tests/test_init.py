@@ -62,10 +62,8 @@ def test_the_rows_go_to_dvc_and_never_to_git(home):
 
 
 def test_in_a_repository_it_commits_only_its_own_files(home):
-    home.run(
-        "git init -q && echo mine > .gitignore && echo a > staged && git add staged && echo b > "
-        "loose"
-    )
+    home.run("git init -q && echo mine > .gitignore && echo b > loose")
+    home.run("echo a > staged && git add staged")
     home.run("testonce init . --data 'my rows.csv' --target y && dvc repro fetch")
     assert home.params.data.source == "my rows.csv"
     assert (home / ".gitignore").read_text().startswith("mine\n")
@@ -89,10 +87,8 @@ def test_in_a_repository_it_commits_only_its_own_files(home):
     ],
 )
 def test_a_failure_leaves_nothing_behind(home, line):
-    home.run(
-        "git init -q && mkdir -p .git/hooks && printf '#!/bin/sh\\nexit 1' > "
-        ".git/hooks/pre-commit && chmod +x .git/hooks/*"
-    )
+    home.run("git init -q && mkdir -p .git/hooks")
+    home.run("printf '#!/bin/sh\\nexit 1' > .git/hooks/pre-commit && chmod +x .git/hooks/*")
     before = listing(home.path), home.run("git status --porcelain")
     assert "error:" in home.run(f"testonce init {line}", ok=False)
     assert (listing(home.path), home.run("git status --porcelain")) == before
@@ -205,9 +201,6 @@ def test_an_installed_copy_makes_working_projects(clone, tmp_path, origin):
         .read_text()
         .startswith("testonce @ " + {"wheel": "file://", "git": "git+file://"}[origin])
     )
-    assert "testonce pin" in demo.run(
-        f"{activate} && sed -i 's/version .*/version 0.0.1/' requirements.txt && python -m "
-        "stages.fetch",
-        ok=False,
-    )
+    demo.run("sed -i 's/version .*/version 0.0.1/' requirements.txt")
+    assert "testonce pin" in demo.run(f"{activate} && python -m stages.fetch", ok=False)
     demo.run(f"{activate} && testonce pin && git diff --exit-code requirements.txt")

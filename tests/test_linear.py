@@ -137,3 +137,8 @@ def test_too_many_features_or_classes_are_refused(lab):
         lab(wide, {"features.degree": 5}).stages()
     with pytest.raises(UserError, match="the limit for classes"):
         lab(table(2000), {"data.task": "classification"}).stages()
+
+
+def test_a_column_called_bias_is_told_from_the_intercept(lab):
+    found = lab(table().rename(columns={"a": "bias"})).stages().coefficients()
+    assert set(found) == {"bias (the column)", "b", "c", "bias"}

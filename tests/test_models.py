@@ -94,8 +94,8 @@ def test_it_learns_and_is_stored_faithfully(lab, kind, classes):
 def test_the_bytes_are_the_same_in_another_process(lab, kind):
     project = lab(table(messy=True), KINDS[kind]).stages()
     project.run(
-        f"ln -s {ROOT}/stages stages && python -m stages.train && cp models/model.safetensors "
-        "first && python -m stages.train && cmp first models/model.safetensors",
+        f"ln -s {ROOT}/stages stages && python -m stages.train && cp models/model.safetensors first"
+        " && python -m stages.train && cmp first models/model.safetensors",
         OMP_NUM_THREADS="1",
     )
     assert (project / "first").stat().st_size > 1000
@@ -302,10 +302,7 @@ def test_a_fault_in_a_custom_model_is_a_message(lab, settings, message):
 def test_editing_a_custom_model_reruns_training(ready):
     ready.set({"model.kind": "custom"}).run("dvc repro train")
     before = ready.metrics("train")["loss"]
-    ready.run(
-        'sed -i \'s/"min_samples_leaf": 5/"min_samples_leaf": '
-        "40/' custom/forest.py && dvc repro train"
-    )
+    ready.run("sed -i 's/: 5,/: 40,/' custom/forest.py && dvc repro train")
     assert ready.metrics("train")["loss"] > before
     assert (
         len(pd.read_csv(ready / "data/rows.csv"))

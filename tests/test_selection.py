@@ -297,8 +297,8 @@ def test_the_sweep_command(ready):
     before = (ready / paths.PARAMS).read_text()
     found = json.loads(
         ready.run(
-            "testonce sweep -S lambda=-1,1e-5,9 -S 'features.degree=range(1,3)' --json --apply 2> "
-            "log"
+            "testonce sweep -S lambda=-1,1e-5,9 -S 'features.degree=range(1,3)' "
+            "--json --apply 2> log"
         )
     )
     assert [each["error"] is None for each in found["candidates"]] == [True] * 4 + [False] * 2

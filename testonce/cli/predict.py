@@ -67,8 +67,7 @@ def run(options: Namespace) -> None:
 
 def _predictions(predictor: Predictor, options: Namespace) -> Iterator[pa.RecordBatch]:
     schema, params = predictor.features.schema, predictor.params
-    # With no tokens known to the parser, a row that says NA throughout is not taken for an empty
-    # one.
+    # The parser is told no tokens, or a row that says NA throughout would pass for an empty one.
     source = reader.open_source(
         options.file, replace(params.data, missing=()), frozenset(schema.by_name)
     )

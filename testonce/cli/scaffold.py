@@ -53,11 +53,8 @@ class Scaffold:
             settings, lines = survey()
             settings |= {"data.source": (source or paths.BUNDLED).as_posix()}
             made = template.project_files(settings, bundled=source is None)
-            top, _, prefix = ask(folder, "rev-parse", "--show-toplevel", "--show-prefix").partition(
-                "\n"
-            )
-            path, content = template.workflow(prefix.rstrip("/"))
-            made[top / path] = content
+            path, content = template.workflow(ask(folder, "rev-parse", "--show-prefix").rstrip("/"))
+            made[ask(folder, "rev-parse", "--show-toplevel") / path] = content
         for path, content in made.items():  # only now, or DVC might read half a dvc.yaml
             self._write(folder / path, content)
         self._commit()

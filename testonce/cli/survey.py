@@ -48,7 +48,7 @@ def survey(file: Path, given: dict[str, Any], scratch: Path) -> tuple[dict[str, 
         fitting.fit(rows, choice.names, unscaled), target=fitting.fit(targets, [], unscaled).target
     )
     check_usable(features, params)
-    sample = ids.sample_of(rows)
+    sample = choice.sample
     usable = [name for name in features.columns if "${" not in name]  # DVC would expand it
     left_out = choice.ids + list(map(fold, params.data.drop))
     key = _id_key(sample, left_out, rows) or _feature_key(sample, usable)

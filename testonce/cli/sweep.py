@@ -18,7 +18,7 @@ from testonce.base.errors import UserError
 from testonce.base.words import counted, figure, quote
 from testonce.cli.layout import print_table
 from testonce.scoring.score import title, with_interval
-from testonce.selection.sweep import MAX_CANDIDATES, Results, Sweep
+from testonce.selection.sweep import MAX_CANDIDATES, Candidate, Results, Sweep
 from testonce.table import store
 
 
@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
         results = sweep.results()
         if results.candidates:
             files.write_json(paths.SWEEP, results)
-            _show(results, options.json)
+            (_print_json if options.json else _print_ranking)(results)
     best = results.candidates[0]
     if best.error:
         raise UserError("every candidate failed.")
@@ -81,33 +81,26 @@ def _plain(value: Any) -> Any:
     return value.text if isinstance(value, QuotedString) else value
 
 
-def _show(results: Results, as_json: bool) -> None:
-    if as_json:
-        scores = [
-            each.validation.interval() if each.validation else (None, None)
-            for each in results.candidates
-        ]
-        rows = [
-            {
-                "params": each.settings,
-                "validation": each.validation and each.validation.value,
-                "low": low,
-                "high": high,
-            }
-            | {"train": each.train, "like_best": each.like_best, "error": each.error}
-            for each, (low, high) in zip(results.candidates, scores, strict=True)
-        ]
-        sys.stdout.buffer.write(
-            files.to_json(
-                {
-                    "metric": results.metric,
-                    "method": results.method,
-                    "unfinished": results.unfinished,
-                    "candidates": rows,
-                }
-            )
-        )
-        return
+def _print_json(results: Results) -> None:
+    whole = {"metric": results.metric, "method": results.method, "unfinished": results.unfinished}
+    candidates = list(map(_as_json, results.candidates))
+    sys.stdout.buffer.write(files.to_json({**whole, "candidates": candidates}))
+
+
+def _as_json(candidate: Candidate) -> dict[str, Any]:
+    low, high = candidate.validation.interval() if candidate.validation else (None, None)
+    return {
+        "params": candidate.settings,
+        "validation": candidate.validation and candidate.validation.value,
+        "low": low,
+        "high": high,
+        "train": candidate.train,
+        "like_best": candidate.like_best,
+        "error": candidate.error,
+    }
+
+
+def _print_ranking(results: Results) -> None:
     name, keys = title(results.metric), results.swept or list(results.candidates[0].settings)
     table = [
         [

@@ -12,6 +12,7 @@ from testonce.split import ids
 from testonce.split.audit import audit
 from testonce.split.record import Finding
 from testonce.split.units import candidate_names
+from testonce.table.batch import Batch
 from testonce.table.rows import Rows
 
 RARE = 5  # training rows of a class
@@ -20,6 +21,7 @@ RARE = 5  # training rows of a class
 class Choice(NamedTuple):
     names: list[str]
     ids: list[str]
+    sample: Batch  # the rows that it went by
 
 
 def choose(train: Rows, params: Params) -> Choice:
@@ -34,18 +36,16 @@ def choose(train: Rows, params: Params) -> Choice:
             f"params.yaml: data.drop and data.keep both name {listed(both)}.", "take it out of one."
         )
     kept |= categorical
-    allowed = candidate_names(schema, params)
-    left_out = [
-        name for name in ids.id_like(ids.sample_of(train), schema, allowed) if name not in kept
-    ]
-    return Choice([name for name in allowed if name not in left_out], left_out)
+    allowed, sample = candidate_names(schema, params), ids.sample_of(train)
+    left_out = [name for name in ids.id_like(sample, schema, allowed) if name not in kept]
+    return Choice([name for name in allowed if name not in left_out], left_out, sample)
 
 
 def fit_and_audit(train: Rows, params: Params) -> tuple[Features, list[Finding]]:
     choice = choose(train, params)
     features = fitting.fit(train, choice.names, params)
     check_usable(features, params)
-    found = audit(ids.sample_of(train), train.schema, features.columns, params)
+    found = audit(choice.sample, train.schema, features.columns, params)
     return features, [*found, *_left_out(features, choice), *_rare_classes(features)]
 
 

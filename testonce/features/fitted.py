@@ -113,9 +113,8 @@ class Features(Struct, frozen=True, dict=True):
     def __str__(self) -> str:
         gaps = f" ({len(self.flagged)} with gaps to fill)" if self.flagged else ""
         categories = counted(len(self.categories), "category", "categories")
-        return f"{counted(len(self.numbers), 'number')}{gaps}" + f" and {categories}" * bool(
-            self.categories
-        )
+        numbers = f"{counted(len(self.numbers), 'number')}{gaps}"
+        return f"{numbers} and {categories}" if self.categories else numbers
 
     @property
     def columns(self) -> list[str]:
@@ -198,4 +197,5 @@ class Features(Struct, frozen=True, dict=True):
         for each in self.categories:
             name = f"{self.schema.by_name[each.column].name} {each.part or ''}".strip()
             names += [f"{name} = {label or '(missing)'}" for label in (*each.labels, "(other)")]
-        return ["bias", *names[1 : self.width(degree)]]
+        own = names[1 : self.width(degree)]
+        return ["bias", *("bias (the column)" if name == "bias" else name for name in own)]

@@ -171,14 +171,12 @@ class Guard:
                 )
 
     def _new_claim(self) -> Receipt:
-        who = ask(self.project, "var", "GIT_AUTHOR_IDENT").partition(" <")[0] or os.environ.get(
-            "USER", "unknown"
-        )
+        author = ask(self.project, "var", "GIT_AUTHOR_IDENT").partition(" <")[0]
         return Receipt(
             1,
             os.urandom(5).hex(),
             datetime.now(UTC).isoformat(timespec="milliseconds"),
-            who,
+            author or os.environ.get("USER", "unknown"),
             ask(self.project, "rev-parse", "--verify", "HEAD"),
             self.ledger.clone,
             *self.target,

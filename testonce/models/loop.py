@@ -145,9 +145,8 @@ class Loop:
             if self.job.alone:
                 progress.show(f"epoch {epoch}, {curves}")
         stepper.average.load_state_dict(kept)
-        return stepper.average.cpu(), History(
-            curves.train, curves.validation, best_epoch, curves.batches
-        )
+        history = History(curves.train, curves.validation, best_epoch, curves.batches)
+        return stepper.average.cpu(), history
 
     def _objective(self, module: nn.Module) -> float:
         assert self.penalty is not None

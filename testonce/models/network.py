@@ -41,9 +41,8 @@ class Network(nn.Module):
     def knots(self) -> Tensor:
         """From the rise over each bin to the value at each edge, with the two ends about 0."""
         risen = functional.pad(self.slopes.cumsum(1), (0, 0, 1, 0))
-        return (risen.sub(risen[:, -1:], alpha=0.5) * (GAIN / self.slopes.shape[1] ** 0.5)).flatten(
-            0, 1
-        )
+        scale = GAIN / self.slopes.shape[1] ** 0.5
+        return (risen.sub(risen[:, -1:], alpha=0.5) * scale).flatten(0, 1)
 
     def forward(self, plain: Tensor, edges: Tensor, shares: Tensor, codes: Tensor) -> Tensor:
         parts = [plain]

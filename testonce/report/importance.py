@@ -68,8 +68,7 @@ def by_permutation(model: Model, rows: Batch) -> list[tuple[str, float]]:
             model.estimator.predict(joined(some)),
             np.repeat(np.arange(len(some)), size),
         )
-        losses += metrics.values(metrics.tally([found], features.target, len(some)).sums, None)[
-            "loss"
-        ].tolist()
+        tally = metrics.tally([found], features.target, len(some))
+        losses += metrics.values(tally.sums, None)["loss"].tolist()
     names = features.schema.called(features.columns)
     return [(name, loss - losses[0]) for name, loss in zip(names, losses[1:], strict=True)]

@@ -40,9 +40,8 @@ class Resampled(NamedTuple):
 
 def resampled(tally: Tally, positive: int | None, metric: str) -> Resampled:
     clusters = len(tally.sums["rows"])
-    stacked = np.vstack([each.reshape(-1, clusters) for each in tally.sums.values()]) @ _counts(
-        clusters
-    )
+    stacked = np.vstack([each.reshape(-1, clusters) for each in tally.sums.values()])
+    stacked = stacked @ _counts(clusters)
     ends = np.cumsum([each.size // clusters for each in tally.sums.values()])
     sums = {
         name: part.reshape(*each.shape[:-1], RESAMPLES)

@@ -74,12 +74,10 @@ def _classes(pieces: Iterable[Predictions], classes: int, clusters: int) -> Tall
             ("called", called, None),
             ("hits", truth, truth == called),
         ):
-            sums[name] += np.bincount(slot * clusters + cluster, weights, slots * clusters).reshape(
-                slots, -1
-            )
-        confusion += np.bincount(truth * classes + called, minlength=confusion.size).reshape(
-            slots, -1
-        )
+            counts = np.bincount(slot * clusters + cluster, weights, slots * clusters)
+            sums[name] += counts.reshape(slots, -1)
+        cells = np.bincount(truth * classes + called, minlength=confusion.size)
+        confusion += cells.reshape(slots, -1)
         kept.append(Predictions(truth.astype(np.int16), predicted, cluster))
     sums["rows"] = sums["true"].sum(axis=0)
     for slot in range(classes if kept else 0):

@@ -46,9 +46,8 @@ def train(
     tally = scorer.tally(predict(estimator, features.target, rows, params))
     totals = scorer.totals(tally)
     losses = totals["loss"] or 0.0, scorer.baseline(tally)["loss"] or 0.0
-    return Model(params.model.kind, features, estimator), Training(
-        {"rows": rows.count, **totals}, *losses, history
-    )
+    training = Training({"rows": rows.count, **totals}, *losses, history)
+    return Model(params.model.kind, features, estimator), training
 
 
 def write_plots(model: Model, training: Training) -> None:

@@ -73,9 +73,8 @@ def _refit(pool: Pool, candidates: Candidates, plan: Plan, fold: int) -> Held:
         models = fit_each(
             Job(candidates.params, features, train, watch, alone=False), candidates.lambdas
         )
-        for batch, span in pool.rows.repeated(
-            np.bincount(held, minlength=len(counts))
-        ).with_spans():
+        scored = pool.rows.repeated(np.bincount(held, minlength=len(counts)))
+        for batch, span in scored.with_spans():
             for each, model in zip(predicted, models, strict=True):
                 each[slots, span] = model.predict(batch)
     return Held(held, np.full(len(held), fold, np.int32), predicted)

@@ -115,9 +115,8 @@ class _Checks:
             if count := self._group_count(name):
                 yield Finding(
                     "group",
-                    f"{self._called([name])} looks like a group ({count:,} among the sampled "
-                    "rows), "
-                    "and the same groups are in every part.",
+                    f"{self._called([name])} looks like a group "
+                    f"({count:,} among the sampled rows), and the same groups are in every part.",
                     "to score on new ones, set split.method to group and split.column to "
                     f"{self._called([name])}.",
                 )

@@ -44,11 +44,9 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
             progress.show(f"{span.stop:,} of {table.count:,} rows")
         counts = {part: writer.count for part, writer in zip(PARTS, writers, strict=True)}
         _check_sizes(counts, params)
-    # The probe also says which rows a model is built from, so that train needs no word of the test
-    # part.
-    with store.writing(
-        probe_path, table.schema, f"{digests['train']} {digests['validation']}"
-    ) as writer:
+    # The probe says which rows a model is built from, so train needs no word of the test part.
+    built_from = f"{digests['train']} {digests['validation']}"
+    with store.writing(probe_path, table.schema, built_from) as writer:
         writer.add(joined(probe.rows))
     return Parts(
         counts, {part: str(each) for part, each in digests.items()}, str(labels), copies.findings()
