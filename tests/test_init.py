@@ -101,6 +101,41 @@ def test_it_works_in_a_repository_that_ignores_data(home):
     )
 
 
+@pytest.mark.parametrize("file", ["../t.csv", "data/t.csv"])
+def test_it_works_at_the_top_of_a_repository_that_ignores_data(home, file):
+    home.run(f"git init -q && echo data/ > .gitignore && mkdir data && mv *.csv {file}")
+    output = home.run(f"testonce init . --data {file} --target y && dvc repro fetch")
+    assert "t.csv is the copy to edit" in output and "300 rows" in output
+    assert home.run("git ls-files '*.csv*'").split() == ["t.csv.dvc"]
+
+
+@pytest.mark.parametrize("links", [None, "symlink"])
+def test_the_users_own_file_is_only_ever_read(home, links):
+    """So no interrupt, at whatever moment, can lose it."""
+    home.run("git init -q && chmod 600 *.csv")
+    if links:
+        home.run(f"DVC_NO_ANALYTICS=1 dvc init -q && dvc config cache.type {links}")
+    before = (home / "my rows.csv").lstat()
+    home.run("testonce init . --data 'my rows.csv' --target y")
+    after = (home / "my rows.csv").lstat()
+    assert (after.st_ino, after.st_ctime_ns) == (before.st_ino, before.st_ctime_ns)
+    home.run("mv *.csv ../kept.csv && dvc checkout *.csv.dvc && cmp *.csv ../kept.csv")
+
+
+def test_a_file_that_is_a_link_into_dvcs_cache_stays_where_it_is(home):
+    home.run("git init -q && DVC_NO_ANALYTICS=1 dvc init -q && dvc config cache.type symlink")
+    home.run("dvc add *.csv && testonce init . --data *.csv --target y && dvc repro fetch")
+    assert home.params.data.source == "my rows.csv"
+
+
+def test_being_terminated_leaves_nothing_behind(home):
+    before = listing(home.path)
+    wait = "until [ -e p/data/*.csv ]; do sleep 0.01; done"
+    line = f"testonce init p --data *.csv --target y & {wait}; kill $!; wait $!"
+    assert "interrupted" in home.run(line, ok=False)
+    assert listing(home.path) == before
+
+
 def test_a_file_in_a_subfolder_of_data_stays_there(home):
     home.run("mkdir -p data/raw && mv *.csv data/raw/t.csv")
     home.run("testonce init . --data data/raw/t.csv --target y && dvc repro fetch")

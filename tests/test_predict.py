@@ -151,7 +151,8 @@ def test_codes_that_were_read_as_numbers_are_still_known(lab, capsys):
     assert list(reread.zip[:3]) == [2134, 501, 90210]
     np.testing.assert_allclose(model.predict(reread[:3]), expected)
     np.testing.assert_allclose(model.predict(reread[:3].astype(float)), expected)
-    np.testing.assert_allclose(predict(project, reread[:3]).prediction, expected)
+    for again in (reread[:3], reread[:3].astype(float)):
+        np.testing.assert_allclose(predict(project, again).prediction, expected)
     assert "does not know" not in capsys.readouterr().err
     model.predict(reread[3:4])  # 7 may be either of two
     assert "does not know" in capsys.readouterr().err

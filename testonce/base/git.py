@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from testonce.base.errors import UserError
@@ -40,7 +41,8 @@ def git(
         try:
             output, complaint = process.communicate(stdin, timeout)
         except (subprocess.TimeoutExpired, KeyboardInterrupt) as error:
-            os.killpg(process.pid, signal.SIGTERM) if hasattr(os, "killpg") else process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM) if hasattr(os, "killpg") else process.kill()
             if isinstance(error, KeyboardInterrupt):
                 raise
             raise GitError(f"git got no answer within {timeout:g} seconds") from None

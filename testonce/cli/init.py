@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 from argparse import Namespace
 from contextlib import ExitStack
 from functools import partial
@@ -14,7 +15,7 @@ from testonce.base.editing import assignments
 from testonce.base.errors import UserError
 from testonce.base.params import Params, changed
 from testonce.cli import template
-from testonce.cli.scaffold import Scaffold, make_folder, require_free
+from testonce.cli.scaffold import Scaffold, make_folder, pointer_of, require_free
 from testonce.table.download import local_copy
 
 SLOW_TO_COPY = 500 << 20  # bytes from which a mistake is looked for before the table is copied
@@ -34,6 +35,7 @@ def run(options: Namespace) -> None:
     reserved = template.reserved_names()
     require_free(folder, reserved)
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it is undone too
     with ExitStack() as undo:
         make_folder(folder, undo)
         with (
@@ -66,7 +68,9 @@ def _survey(file: Path, given: dict[str, Any], scratch: Path) -> tuple[dict[str,
 
 def _place_for(file: Path, folder: Path, scratch: Path) -> Path:
     """A file of the user's that already lies in the project stays where it is."""
-    place = file.resolve()
+    place = file.parent.resolve() / file.name
+    if not pointer_of(place).exists():  # else it may be a link into DVC's cache
+        place = place.resolve()
     if place.is_relative_to(folder) and not place.is_relative_to(scratch):
         return place.relative_to(folder)
     return paths.BUNDLED.with_name(_UNSAFE.sub("_", file.name))

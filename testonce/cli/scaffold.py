@@ -2,8 +2,8 @@
 
 import shlex
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,7 @@ class Scaffold:
         self._start_git()
         for path, content in template.optional_files().items():
             self._write(folder / path, content)
+        source = source and self._within_reach(source)
         with self._tracking(file, source) if source else nullcontext():
             settings, lines = survey()
             settings |= {"data.source": (source or paths.BUNDLED).as_posix()}
@@ -81,42 +82,40 @@ class Scaffold:
             self.undo.callback(path.unlink, missing_ok=True)
             self.ours += [path] * commit
 
-    @contextmanager
-    def _tracking(self, file: Path, source: Path) -> Iterator[None]:
-        """The rows go to DVC, never to git."""
+    def _tracking(self, file: Path, source: Path) -> AbstractContextManager[None]:
+        """The rows go to DVC, never to git. DVC hashes them while the block runs."""
         path = self.folder / source
-        copied = path != file.resolve()
+        own = path.exists() and path.samefile(file)
         self.notes.append(
-            f"{source} is the {'copy' if copied else 'file'} to edit; "
+            f"{source} is the {'file' if own else 'copy'} to edit; "
             "`dvc repro` then reruns what it must."
         )
-        if copied:  # DVC hashes the copy while the block runs
-            require_free(self.folder, [source, _pointer(source)])
+        if not own:
+            require_free(self.folder, [source, pointer_of(source)])
             self._claim(path, commit=False)
             shutil.copyfile(file, path)
-            self._link_if_large(source)
-            with self._adding(source):
-                yield
-        else:  # DVC is never cut short on the user's own file, and does not make a link of it
-            yield
-            if ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source)):
-                self.notes.append(
-                    "note: git already tracks it; `git rm --cached` and `dvc add` hand it to DVC."
-                )
-                return
-            if not _pointer(path).exists():
-                with self._adding(source):
-                    pass
-            self._link_if_large(source)
+        elif ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source)):
+            self.notes.append(
+                "note: git already tracks it; `git rm --cached` and `dvc add` hand it to DVC."
+            )
+            return nullcontext()
+        self._link_if_large(source)
         self.notes.append("to share the rows: dvc remote add --default storage URL && dvc push")
-
-    def _adding(self, source: Path) -> AbstractContextManager[None]:
-        self._claim(self.folder / _pointer(source))
-        self._claim(ignore := (self.folder / source).with_name(".gitignore"))
+        if pointer_of(path).exists():
+            return nullcontext()
+        self._claim(pointer_of(path))
+        self._claim(ignore := path.with_name(".gitignore"))
         if ignore not in self.ours:
             name = ignore.relative_to(self.folder)
             self.notes.append(f"note: DVC lists it in your {name}; commit that change.")
-        return dvc.running(self.folder, "add", "--", str(source))
+        # To relink a file DVC deletes it for a moment, so the user's own is only ever read.
+        return dvc.running(self.folder, "add", *["--no-relink"] * own, "--", str(source))
+
+    def _within_reach(self, source: Path) -> Path:
+        """DVC cannot track a file in a folder that git ignores; a copy then goes to the top."""
+        ignored = ask(self.folder, "check-ignore", "--", f"./{pointer_of(source).as_posix()}")
+        tracked = ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source))
+        return Path(source.name) if ignored and not tracked else source
 
     def _link_if_large(self, source: Path) -> None:
         config, size = self.folder / template.DVC_CONFIG, (self.folder / source).stat().st_size
@@ -145,5 +144,5 @@ class Scaffold:
             self.notes.append("note: `dvc exp run` needs git's user.name and user.email.")
 
 
-def _pointer(table: Path) -> Path:
+def pointer_of(table: Path) -> Path:
     return table.with_name(f"{table.name}.dvc")

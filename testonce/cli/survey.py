@@ -49,7 +49,8 @@ def survey(file: Path, given: dict[str, Any], scratch: Path) -> tuple[dict[str, 
     )
     check_usable(features, params)
     sample = choice.sample
-    usable = [name for name in features.columns if "${" not in name]  # DVC would expand it
+    varying = features.columns if fetched.whole else choice.names  # later rows may differ
+    usable = [name for name in varying if "${" not in name]  # DVC would expand it
     left_out = choice.ids + list(map(fold, params.data.drop))
     key = _id_key(sample, left_out, rows) or _feature_key(sample, usable)
 
@@ -65,7 +66,7 @@ def survey(file: Path, given: dict[str, Any], scratch: Path) -> tuple[dict[str, 
     params = changed(Params(), settings)
     if fetched.whole:
         check_split(rows, params)
-    return settings, [f"{file.name}: {fetched}", *_lines(features, choice, params)]
+    return settings, [f"{file.name}: {fetched}", *_lines(features, choice, params, fetched.whole)]
 
 
 def check_header(file: Path, given: dict[str, Any]) -> None:
@@ -78,7 +79,7 @@ def _for_reading(given: dict[str, Any]) -> Params:
     return changed(Params(), {"data.task": "classification"} | on_data)
 
 
-def _lines(features: Features, choice: Choice, params: Params) -> Iterator[str]:
+def _lines(features: Features, choice: Choice, params: Params, whole: bool) -> Iterator[str]:
     schema, task = features.schema, f"task: {params.data.task} of {quote(params.data.target)}"
     if classes := features.target.classes:
         task += f", classes {listed(classes.labels)}"
@@ -91,7 +92,8 @@ def _lines(features: Features, choice: Choice, params: Params) -> Iterator[str]:
         for kind in ("numbers", "dates", "categories")
     }
     groups["left out as id-like"] = choice.ids
-    groups["left out as constant"] = [name for name in choice.names if name not in used]
+    constant = "left out as constant" if whole else "constant in these rows"
+    groups[constant] = [name for name in choice.names if name not in used]
     yield from (
         f"{what}: {listed(schema.called(names))}" for what, names in groups.items() if names
     )

@@ -59,13 +59,18 @@ class Predictor:
 
 
 def _as_numbers(levels: Levels) -> dict[int, int]:
-    """pandas and spreadsheets turn the postcode 02134 into 2134: from that hash back to ours.
+    """pandas and spreadsheets turn the postcode 02134 into 2134 or 2134.0: from those to its hash.
 
     A number that could stand for two of the known values stands for neither.
     """
     known = zip(levels.labels, levels.hashes, strict=True)
-    numerals = [(spelled(float(label)), own) for label, own in known if _NUMERAL.fullmatch(label)]
+    numerals = [(float(label), own) for label, own in known if _NUMERAL.fullmatch(label)]
     counts = Counter(number for number, _ in numerals)
-    sole = {number: own for number, own in numerals if counts[number] == 1}
+    sole = {
+        text: own
+        for number, own in numerals
+        for text in (spelled(number), repr(number))
+        if counts[number] == 1
+    }
     hashes = hashing.of_strings(to_labels(from_strings(list(sole)))).tolist() if sole else []
     return {new: own for new, own in zip(hashes, sole.values(), strict=True) if new != own}
