@@ -12,6 +12,7 @@ import testonce
 from benchmarks.tables import CALIFORNIA, ROOT, Table
 from benchmarks.timing import Cost, command
 from testonce.base import editing, paths
+from testonce.cli.template import LINKED_CACHE
 
 
 class Project:
@@ -106,7 +107,7 @@ class Peer(Project):
             "".join(f"{key}: {value}\n" for key, value in settings.items())
         )
         (self.folder / ".gitignore").write_text("*.arrow\n*.joblib\n" + table.path.name + "\n")
-        config = (ROOT / ".dvc/config").read_text() + "[cache]\n type = reflink,hardlink,copy\n"
+        config = ((ROOT / ".dvc/config").read_bytes() + LINKED_CACHE).decode()
         return self.run(
             f"git init -q && DVC_NO_ANALYTICS=1 dvc init -q && echo '{config}' > .dvc/config && "
             f"cp {shlex.quote(str(table.path))} ."

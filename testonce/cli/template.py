@@ -11,7 +11,8 @@ HOME = _LIBRARY / "template" if (_LIBRARY / "template").is_dir() else _LIBRARY.p
 WORKFLOW = Path(".github/workflows/report.yml")
 CONFUSION_TEMPLATE = Path("plots/confusion.vl.json")
 DVC_CONFIG = Path(".dvc/config")
-LINKED_CACHE = b'[cache]\n    type = "reflink,hardlink,copy"\n'
+# Unless hardlink comes first, DVC copies a file into its cache before it links it.
+LINKED_CACHE = b'[cache]\n    type = "hardlink,reflink,copy"\n'
 
 # A folder that has one of these keeps its own.
 OPTIONAL = (
