@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from testonce.base import paths
+from testonce.base.download import local_copy
 from testonce.base.editing import assignments
 from testonce.base.errors import UserError
 from testonce.base.params import Params, changed
 from testonce.cli import template
 from testonce.cli.scaffold import Scaffold, make_folder, pointer_of, require_free
-from testonce.table.download import local_copy
 
 SLOW_TO_COPY = 500 << 20  # bytes from which a mistake is looked for before the table is copied
 _UNSAFE = re.compile(r"[^\w. ()-]|^[-. ]")  # git's ignore files and DVC's templates read these

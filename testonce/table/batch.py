@@ -127,12 +127,12 @@ def joined(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
     columns = {
-        name: _joined([each.columns[name] for each in batches]) for name in batches[0].columns
+        name: joined_values([each.columns[name] for each in batches]) for name in batches[0].columns
     }
     return Batch(columns, sum(map(len, batches)))
 
 
-def _joined(pieces: Sequence[Values]) -> Values:
+def joined_values(pieces: Sequence[Values]) -> Values:
     texts = [piece.compact() for piece in pieces if isinstance(piece, Text)]
     if not texts:
         return np.concatenate([piece for piece in pieces if not isinstance(piece, Text)])

@@ -131,9 +131,10 @@ class _Dialect:
             content = rest + more
             if self.padded:
                 content = self._quoting.unpadded(content)
-            end = self._quoting.last_row_end(content)
+            quoted = b'"' in content
+            end = self._quoting.last_row_end(content, quoted)
             if end:
-                yield _Chunk(memoryview(content)[:end], b'"' in content)
+                yield _Chunk(memoryview(content)[:end], quoted)
             elif len(content) > MAX_ROW:
                 raise UserError(
                     f"a row is longer than {MAX_ROW >> 20} MB: "

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from testonce.base.download import local_copy
 from testonce.base.errors import UserError
 from testonce.base.params import Data
 from testonce.base.progress import Progress
 from testonce.base.words import counted, fold, quote
 from testonce.table import hashing, kinds, reader, store
 from testonce.table.batch import Kind, Schema, no_such_column
-from testonce.table.download import local_copy
 from testonce.table.source import Source
 
 

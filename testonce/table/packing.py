@@ -31,32 +31,44 @@ def pack(values: Values) -> Packed:
         return Packed(
             kind, codes.astype(kind).data, labels=(labels.data.data, labels.edges.data, hashes.data)
         )
-    if (packed := _as_whole(values)) is not None:
-        return packed
-    return Packed("<f8", np.ascontiguousarray(values).data)
+    missing = np.isnan(values)
+    gaps = bool(missing.any())
+    if (found := _as_whole(np.where(missing, 0, values) if gaps else values)) is None:
+        return Packed("<f8", np.ascontiguousarray(values).data)
+    return _narrowed(*found, missing if gaps else None)
 
 
-def _as_whole(numbers: Array) -> Packed | None:
+def pack_whole(whole: Array, scale: float) -> Packed:
+    """As `pack(whole / scale)`, without the way there and back where the last decimal is used."""
+    return _narrowed(whole, scale) if scale == 1 or (whole[:8] % 10).any() else pack(whole / scale)
+
+
+def _as_whole(numbers: Array) -> tuple[Array, float] | None:
     """Division is correctly rounded, so 1234 / 100 is the very float that "12.34" is read as."""
-    low, high = numbers.min(), numbers.max()
-    if gaps := bool(np.isnan(low)):
-        missing = np.isnan(numbers)
-        numbers = np.where(missing, 0, numbers)
-        low, high = numbers.min(), numbers.max()
     hard, power = numbers[:8, None], 0
-    while len(hard):
-        fits = (np.rint(hard * _POWERS) / _POWERS == hard).all(axis=0)
-        fits[:power] = False
-        scale = _POWERS[power := int(fits.argmax())]
-        kind = next((kind for kind, most in _WHOLE if max(high, -low) * scale < most), None)
-        if kind is None or not fits.any():
-            return None
-        whole = np.rint(numbers * scale)
-        hard = numbers[whole / scale != numbers][:8, None]
-    whole = whole.astype(str(kind))
-    if gaps:
-        whole[missing] = np.iinfo(whole.dtype).min
-    return Packed(whole.dtype.str, whole.data, float(scale), gaps)
+    while (fits := (np.rint(hard * _POWERS[power:]) / _POWERS[power:] == hard).all(axis=0)).any():
+        scale = float(_POWERS[power := power + int(fits.argmax())])
+        scaled = numbers * scale
+        np.rint(scaled, out=scaled)
+        if not max(scaled.max(), -scaled.min()) < _WHOLE[-1][1]:
+            break
+        whole = scaled.astype(np.int32)
+        scaled /= scale
+        if not (differ := scaled != numbers).any():
+            return whole, scale
+        hard = numbers[differ][:8, None]
+    return None
+
+
+def _narrowed(whole: Array, scale: float, missing: Array | None = None) -> Packed:
+    for some in (whole[:8], whole):  # the first few mostly settle it
+        largest = max(int(some.max()), -int(some.min()))
+        if (kind := next(kind for kind, most in _WHOLE if largest < most)) == _WHOLE[-1][0]:
+            break
+    whole = whole.astype(kind, copy=False)
+    if missing is not None:
+        whole[missing] = np.iinfo(kind).min
+    return Packed(whole.dtype.str, whole.data, scale, missing is not None)
 
 
 def unpack(packed: Packed) -> Values:
@@ -70,3 +82,9 @@ def unpack(packed: Packed) -> Values:
     if packed.gaps:
         numbers[values == np.iinfo(packed.kind).min] = np.nan
     return numbers
+
+
+def whole_of(packed: Packed) -> Array | None:
+    """The numbers times their scale, if that is all there is to the column."""
+    plain = packed.kind != "<f8" and not (packed.gaps or packed.labels)
+    return np.frombuffer(packed.values, packed.kind) if plain else None

@@ -24,19 +24,17 @@ class Quoting:
         """Without the spaces that fields start with."""
         return self._padding.sub(rb"\1", content)
 
-    def last_row_end(self, content: bytes) -> int:
+    def last_row_end(self, content: bytes, quoted: bool = True) -> int:
         end = len(content) - content.endswith(b"\r")  # a CR at the very end may yet get its LF
         while True:
             end = content.rfind(b"\n", 0, end) + 1 or content.rfind(b"\r", 0, end) + 1
-            opened = self.open_quote(content, end)
+            opened = self.open_quote(content, end) if quoted else None
             if opened is None:
                 return end
             end = opened
 
     def open_quote(self, content: bytes, end: int) -> int | None:
         """Where a quoted field starts that is still open at `end`."""
-        if b'"' not in content:
-            return None
         closed = self._closed.match(content, self._last_sure_field(content, end), end)
         return closed.end() if closed and closed.end() < end else None
 

@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from testonce.base import files
 from testonce.base.errors import UserError
-from testonce.table.batch import Batch, Schema, Text, joined
-from testonce.table.packing import Packed, pack, unpack
+from testonce.table.batch import Batch, Schema, Text, joined_values
+from testonce.table.packing import Packed, pack, pack_whole, unpack, whole_of
 from testonce.table.rows import Rows
 
 _BATCH = msgspec.msgpack.Decoder(tuple[int, list[Packed]])
+
+Scales = dict[str, float]  # of the columns that hold their numbers times so much
+Piece = tuple[Batch, Scales]
 
 
 class Header(Struct):
@@ -36,26 +40,29 @@ class Writer:
         self._length = (
             16_384 if len(self._names) <= 250 else 2048 if len(self._names) <= 4000 else 256
         )
-        self._waiting: list[Batch] = []
+        self._waiting: list[Piece] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, scales: Scales | None = None) -> None:
         self.count += len(batch)
-        while len(batch) >= (room := self._length - sum(map(len, self._waiting))):
-            self._waiting.append(batch.take(slice(room)))
+        while len(batch) >= (room := self._length - sum(len(each) for each, _ in self._waiting)):
+            self._waiting.append((batch.take(slice(room)), scales or {}))
             self.flush()
             batch = batch.take(slice(room, None))
         if len(batch):
-            self._waiting.append(batch)
+            self._waiting.append((batch, scales or {}))
 
     def flush(self) -> None:
         if self._waiting:
-            batch, self._waiting = joined(self._waiting), []
-            _write(
-                self._file,
-                msgspec.msgpack.encode(
-                    (len(batch), [pack(batch.columns[name]) for name in self._names])
-                ),
-            )
+            size = sum(len(each) for each, _ in self._waiting)
+            _write(self._file, msgspec.msgpack.encode((size, [*map(self._packed, self._names)])))
+            self._waiting = []
+
+    def _packed(self, name: str) -> Packed:
+        pieces = [(batch.columns[name], scales.get(name)) for batch, scales in self._waiting]
+        if (scale := pieces[0][1]) and all(each == scale for _, each in pieces):
+            return pack_whole(np.concatenate([values for values, _ in pieces]), scale)
+        plain = [np.asarray(values) / each if each else values for values, each in pieces]
+        return pack(joined_values(plain))
 
 
 @contextmanager
@@ -86,19 +93,34 @@ class Stored:
     path: Path
 
     def __iter__(self) -> Iterator[Batch]:
+        return (batch for batch, _ in self.with_packed())
+
+    def with_packed(self) -> Iterator[tuple[Batch, dict[str, Packed]]]:
         with _opened(self.path) as (count, header, file):
             while count > 0:
-                size, packed = _BATCH.decode(_read(file))
-                columns = dict(zip(header.schema.by_name, map(unpack, packed), strict=True))
+                size, stored = _BATCH.decode(_read(file))
+                packed = dict(zip(header.schema.by_name, stored, strict=True))
+                columns = {name: unpack(each) for name, each in packed.items()}
                 if any(
                     len(each.codes if isinstance(each, Text) else each) != size
                     for each in columns.values()
                 ):
                     raise ValueError("its columns differ in length")
                 count -= size
-                yield Batch(columns, size)
+                yield Batch(columns, size), packed
             if count or file.read(1):
                 raise ValueError("it has more rows than it says")
+
+
+def for_copying(rows: Rows) -> Iterator[tuple[Batch, Batch, Scales]]:
+    """Each batch, and a twin that a `Writer` takes far quicker: its numbers are still whole."""
+    if not isinstance(rows.batches, Stored):
+        yield from ((batch, batch, {}) for batch in rows)
+        return
+    for batch, packed in rows.batches.with_packed():
+        whole = {name: at for name, each in packed.items() if (at := whole_of(each)) is not None}
+        scales = {name: packed[name].scale for name in whole}
+        yield batch, Batch(batch.columns | whole, len(batch)), scales
 
 
 @contextmanager
