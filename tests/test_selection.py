@@ -235,7 +235,7 @@ def test_a_cluster_gives_the_same_results_even_when_a_worker_dies(lab, monkeypat
         try:
             client.wait_for_workers(2, timeout=60)
             monkeypatch.setattr(
-                "testonce.base.Progress.show",
+                "testonce.base.progress.Progress.show",
                 lambda _, state: state.startswith("5 of 60") and started[0].kill(),
             )
             remote = lab(
