@@ -88,7 +88,7 @@ def _cells(batch: Batch, column: Column) -> Array:
     values = batch.columns[column.folded]
     if isinstance(values, Text):
         return np.array([label or None for label in values.labels.to_list()], object)[values.codes]
-    return values
+    return batch.numbers(column.folded)
 
 
 def _series(pieces: list[Array], column: Column) -> Any:

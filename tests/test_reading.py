@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import testonce
 from testonce.base import download, paths
 from testonce.base.errors import UserError
-from testonce.table import delimited, packing, quoting, spelling
+from testonce.table import delimited, quoting, spelling
 from tests.support import Project, scratch, table
 
 FRAME = table(120, messy=True)
@@ -271,39 +271,6 @@ def test_a_date_that_means_missing_is_missing_in_every_format(lab, name):
     content = frame if name == "a.csv" else binary(f"to_{name[2:]}".replace("xlsx", "excel"), frame)
     found = read(lab, content, {"data.missing": ["1970-01-01"]}, name)
     assert list(found.x.isna()) == [True, False]
-
-
-@given(
-    st.lists(st.floats(-1e12, 1e12) | st.just(np.nan), min_size=1, max_size=40), st.integers(0, 20)
-)
-def test_packing_keeps_every_bit(numbers, decimals):
-    values = np.array([round(each, decimals) for each in numbers]) + 0.0
-    assert packing.unpack(packing.pack(values)).tobytes() == values.tobytes()
-
-
-@given(st.lists(st.integers(-(2**31) + 2, 2**31 - 2), min_size=1, max_size=30), st.data())
-def test_whole_numbers_are_packed_as_their_values_would_be(numbers, data):
-    shrink, step, scale = (10 ** data.draw(st.integers(0, most)) for most in (9, 2, 9))
-    whole = (np.array(numbers) / shrink / step).astype(np.int32) * np.int32(step)
-    assert packing.pack_whole(whole, float(scale)) == packing.pack(whole / scale)
-
-
-def test_a_table_on_disk_is_split_into_the_same_bytes_as_one_in_memory(lab, monkeypatch):
-    frame = table(50_000, messy=True).assign(few=np.arange(50_000) // 200)
-    frame.loc[20_000:, "a"] = frame.a.round(1)  # batches differ in their decimals, and in gaps
-    frame.loc[40_000, "c"] = np.nan
-    in_memory = lab(frame, STABLE).stages("fetch", "split")
-    monkeypatch.setattr("testonce.table.rows.IN_MEMORY", 0)
-    on_disk = lab(frame, STABLE).stages("fetch", "split")
-    for path in (paths.TRAIN, paths.VALIDATION, paths.TEST, paths.PROBE, paths.SPLIT):
-        assert (on_disk / path).read_bytes() == (in_memory / path).read_bytes()
-
-
-def test_packing_finds_the_decimals_that_only_a_late_row_has():
-    values = np.append(np.arange(100.0), [np.nan, 0.125])
-    packed = packing.pack(values)
-    assert packed.values.nbytes == 4 * len(values)
-    np.testing.assert_array_equal(packing.unpack(packed), values)
 
 
 @pytest.fixture

@@ -12,11 +12,16 @@ from testonce.base.errors import UserError
 T = TypeVar("T")
 
 
+def beside(path: Path) -> Path:
+    """Where what is to become `path` is written. git and DVC ignore that name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.partial")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only when the block has ended well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = beside(path)
     try:
         with partial.open("wb") as file:
             yield file

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, combinations, combinations_with_replacement, pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.table import Array
 
 
-@dataclass(frozen=True)
-class Design:
+class Design(Struct, frozen=True, dict=True):
     """Stands for the matrix [dense.T, one-hot of each category]. Its first column is all ones.
 
     The products below cost a gather or a count per category, however many values it has.

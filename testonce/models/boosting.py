@@ -5,11 +5,11 @@ import json
 import warnings
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.base import machine, startup
 from testonce.base.errors import UserError
@@ -35,8 +35,7 @@ TRUSTED = [
 ]
 
 
-@dataclass(frozen=True)
-class Boosted:
+class Boosted(Struct, frozen=True):
     features: Features
     trees: Any
     rounds: int  # the best; scikit-learn also keeps the rounds that came after it

@@ -6,11 +6,11 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.base import machine
 from testonce.base.errors import UserError
@@ -22,8 +22,7 @@ from testonce.table import Array
 from testonce.table.batch import Batch
 
 
-@dataclass(frozen=True)
-class Custom:
+class Custom(Struct, frozen=True):
     features: Features
     degree: int
     model: Any

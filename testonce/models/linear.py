@@ -1,10 +1,10 @@
 """Linear and logistic regression, with an l2 or an l1 penalty."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.base import machine
 from testonce.features.design import Design
@@ -15,8 +15,7 @@ from testonce.table import Array
 from testonce.table.batch import Batch
 
 
-@dataclass(frozen=True)
-class Linear:
+class Linear(Struct, frozen=True):
     features: Features
     degree: int
     weights: Array  # (scores, width), the bias first; two classes have one score
@@ -73,8 +72,7 @@ def fit_path(job: Job, lambdas: Sequence[float]) -> list[Linear]:
     return [Linear(features, degree, found[each]) for each in lambdas]
 
 
-@dataclass(frozen=True)
-class _Blocks:
+class _Blocks(Struct, frozen=True):
     job: Job
 
     def __iter__(self) -> Iterator[tuple[Design, Array]]:

@@ -1,10 +1,10 @@
 """Logistic and softmax regression: Newton's method, or L-BFGS where the Hessian would be large."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.base.progress import Progress
 from testonce.models import lasso
@@ -35,8 +35,7 @@ def path(
     return solutions
 
 
-@dataclass(frozen=True)
-class _Loss:
+class _Loss(Struct, frozen=True):
     blocks: Blocks
     rows: int
     progress: Progress

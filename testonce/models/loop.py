@@ -4,12 +4,12 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from msgspec import Struct
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -78,8 +78,7 @@ def train_all(
         return [Loop(job, schedule, rows, watched).train(build()) for build in builds]
 
 
-@dataclass
-class Loop:
+class Loop(Struct, dict=True):
     """AdamW, with the rate halved whenever progress stalls.
 
     What is judged and kept is a running average of the weights, which sheds the noise of the last

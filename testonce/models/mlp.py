@@ -1,10 +1,10 @@
 """A multilayer perceptron. Only training needs torch: a stored net is a few tables and matrices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.base.errors import UserError
 from testonce.features.fitted import Features
@@ -19,8 +19,7 @@ PIECE = 2048  # rows that go through the net at once
 SOFT_LIMIT = 4.0
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True, dict=True):
     features: Features
     edges: Array  # (numbers, bins + 1), on the scaled values, padded with NaN; no rows if unused
 
@@ -53,8 +52,7 @@ class Inputs:
         return plain.T, edge, places.T - below, design.codes.T + np.cumsum([0, *design.sizes])[:-1]
 
 
-@dataclass(frozen=True)
-class Perceptron:
+class Perceptron(Struct, frozen=True):
     inputs: Inputs
     members: list[dict[str, Array]]
 

@@ -2,11 +2,11 @@
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from testonce.base.errors import UserError
 from testonce.base.params import Params
@@ -19,8 +19,7 @@ from testonce.table.rows import Rows
 BATCHES_AVERAGED = 50
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     params: Params
     features: Features
     train: Rows
@@ -140,7 +139,7 @@ def fit_each(job: Job, lambdas: Sequence[float]) -> list[Estimator]:
     module = module_of(job.params.model.kind)
     if hasattr(module, "fit_path") and job.params.model.solver == "auto":
         return list(module.fit_path(job, lambdas))
-    jobs = (replace(job, params=structs.replace(job.params, lambda_=each)) for each in lambdas)
+    jobs = (replace(job, params=replace(job.params, lambda_=each)) for each in lambdas)
     return [module.fit(each).estimator for each in jobs]
 
 

@@ -1,6 +1,5 @@
 """A model in one safetensors file: its arrays, and its fitted features as JSON beside them."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -17,8 +16,7 @@ from testonce.features.fitted import Features
 from testonce.models.protocol import KINDS, Estimator, module_of
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(Struct, frozen=True):
     kind: str
     features: Features
     estimator: Estimator

@@ -1,10 +1,10 @@
 """A fold the long way: features and model are fitted again on its training rows alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.base.params import Params
 from testonce.features import fitting
@@ -15,8 +15,7 @@ from testonce.table import Array
 from testonce.table.rows import Rows
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(Struct, frozen=True):
     """The training and validation rows, and the ways in which they are resampled."""
 
     rows: Rows

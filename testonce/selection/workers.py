@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from testonce.base import machine
 from testonce.base.errors import UserError
@@ -18,8 +20,7 @@ CONNECT_SECONDS = 5
 WAIT_SECONDS = 20  # for a cluster that has no worker
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Struct, frozen=True):
     group: int
     candidates: Candidates
     plan: int

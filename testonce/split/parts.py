@@ -29,15 +29,13 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
     labels = Digest()
     with ExitStack() as stack:
         writers = [stack.enter_context(store.writing(path, table.schema)) for path in paths]
-        span = slice(0)
-        for batch, twin, scales in store.for_copying(table):
-            span = slice(span.stop, span.stop + len(batch))
+        for batch, span in table.with_spans():
             parts = assign(batch, span)
             hashes = row_hashes(batch, batch.columns)
             copies.add(batch, parts)
             for part, (writer, digest) in enumerate(zip(writers, digests.values(), strict=True)):
                 members = np.flatnonzero(parts == part)
-                writer.add(twin.take(members), scales)
+                writer.add(batch.take(members))
                 digest.add(own := hashes.take(members))
                 if part == TRAIN:
                     probe.add(batch, members, own)

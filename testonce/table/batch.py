@@ -73,7 +73,33 @@ class Text(NamedTuple):
         return Text(codes, self.labels.where(used), self.hashes[used])
 
 
-Values = Array | Text  # numbers, and dates in seconds since 1970, are float64 with NaN for missing
+class Whole(NamedTuple):
+    """Row i is `digits[i] / scale`. Rows are moved in this form, and divided only when used."""
+
+    digits: Array
+    scale: float
+    gaps: bool  # whether `gap` may be among them
+
+    @property
+    def gap(self) -> int:
+        """What stands for missing: the lowest integer of the type."""
+        return -1 << (8 * self.digits.itemsize - 1)
+
+
+Values = Array | Whole | Text
+
+
+def numbers_of(values: Values) -> Array:
+    """Numbers, and dates in seconds since 1970, as float64 with NaN for missing."""
+    assert not isinstance(values, Text)
+    if not isinstance(values, Whole):
+        return values
+    numbers = values.digits.astype(np.float64)
+    if values.scale != 1:
+        numbers /= values.scale
+    if values.gaps:
+        numbers[values.digits == values.gap] = np.nan
+    return numbers
 
 
 class Batch:
@@ -88,30 +114,29 @@ class Batch:
         return self.size
 
     def numbers(self, name: str) -> Array:
-        values = self.columns[name]
-        assert not isinstance(values, Text)
-        return values
+        return numbers_of(self.columns[name])
 
     def hashes(self, name: str) -> Array:
         """What each cell means, whatever the column's kind."""
         values = self.columns[name]
         if isinstance(values, Text):
             return values.hashes[values.codes]
-        return hashing.of_numbers(values)
+        return hashing.of_numbers(numbers_of(values))
 
     def label(self, name: str, row: int) -> str:
         values = self.columns[name]
         if isinstance(values, Text):
             return values.labels[values.codes[row]]
-        return "" if np.isnan(values[row]) else spelled(values[row])
+        number = numbers_of(values)[row]
+        return "" if np.isnan(number) else spelled(number)
 
     def take(self, rows: Array | slice) -> Batch:
         """The rows at these positions."""
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         pick = itemgetter(rows) if isinstance(rows, slice) else methodcaller("take", rows)
         columns: dict[str, Values] = {
-            name: Text(pick(values.codes), *values[1:])
-            if isinstance(values, Text)
+            name: type(values)(pick(values[0]), *values[1:])
+            if isinstance(values, tuple)
             else pick(values)
             for name, values in self.columns.items()
         }
@@ -133,9 +158,13 @@ def joined(batches: Sequence[Batch]) -> Batch:
 
 
 def joined_values(pieces: Sequence[Values]) -> Values:
+    wholes = [piece for piece in pieces if isinstance(piece, Whole)]
+    if len(wholes) == len(pieces) and len({(each.scale, each.gap) for each in wholes}) == 1:
+        digits, scales, gaps = zip(*wholes, strict=True)
+        return Whole(np.concatenate(digits), scales[0], any(gaps))
     texts = [piece.compact() for piece in pieces if isinstance(piece, Text)]
     if not texts:
-        return np.concatenate([piece for piece in pieces if not isinstance(piece, Text)])
+        return np.concatenate([numbers_of(piece) for piece in pieces])
     starts = np.cumsum([0, *(len(text.hashes) for text in texts[:-1])], dtype=np.int32)
     return Text(
         np.concatenate([text.codes + start for text, start in zip(texts, starts, strict=True)]),

@@ -14,6 +14,7 @@ from testonce.base.progress import Progress
 from testonce.base.words import counted, fold, quote
 from testonce.table import hashing, kinds, reader, store
 from testonce.table.batch import Kind, Schema, no_such_column
+from testonce.table.packing import shortened
 from testonce.table.source import Source
 
 
@@ -109,7 +110,7 @@ def _write(source: Source, schema: Schema, target: str, table: Path, most: float
     progress = Progress("fetch")
     columns, without_target = dict(enumerate(schema.columns)), 0
     with store.writing(table, schema) as writer:
-        for batch in reader.batches(source, columns, schema, eager=most == math.inf):
+        for batch in reader.batches(source, columns, schema, (), most == math.inf, shortened):
             if (lacking := batch.hashes(target) == hashing.MISSING).any():
                 without_target += int(lacking.sum())
                 batch = batch.take(np.flatnonzero(~lacking))

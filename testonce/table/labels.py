@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.table import Array
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Struct, frozen=True):
     data: Array  # UTF-8
     edges: Array  # where each string starts, and where the last ends
 

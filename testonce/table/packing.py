@@ -8,12 +8,12 @@ import numpy as np
 from msgspec import Struct
 
 from testonce.table import Array
-from testonce.table.batch import Text, Values
+from testonce.table.batch import Text, Values, Whole, numbers_of
 from testonce.table.labels import Labels
 
 _POWERS = 10.0 ** np.arange(10)
-# Integer types and their largest values. The lowest of each stands for missing.
-_WHOLE = [(f"<i{size}", 2 ** (8 * size - 1) - 1) for size in (1, 2, 4)]
+_WHOLE = [(f"<i{size}", 2 ** (8 * size - 1) - 1) for size in (1, 2, 4)]  # and the largest of each
+_WIDEST, _MOST = _WHOLE[-1]
 
 
 class Packed(Struct, array_like=True):
@@ -25,50 +25,67 @@ class Packed(Struct, array_like=True):
 
 
 def pack(values: Values) -> Packed:
+    """The bytes depend on the values alone, not on the rows that they were once among."""
     if isinstance(values, Text):
         codes, labels, hashes = values.compact()
         kind = next(kind for kind, most in _WHOLE if len(hashes) <= most)
         return Packed(
             kind, codes.astype(kind).data, labels=(labels.data.data, labels.edges.data, hashes.data)
         )
-    missing = np.isnan(values)
-    gaps = bool(missing.any())
-    if (found := _as_whole(np.where(missing, 0, values) if gaps else values)) is None:
-        return Packed("<f8", np.ascontiguousarray(values).data)
-    return _narrowed(*found, missing if gaps else None)
+    if not (isinstance(values, Whole) and _needs_its_scale(values)):
+        values = shortened(numbers_of(values))
+    if isinstance(values, Whole):
+        return _narrowed(values)
+    return Packed("<f8", np.ascontiguousarray(numbers_of(values)).data)
 
 
-def pack_whole(whole: Array, scale: float) -> Packed:
-    """As `pack(whole / scale)`, without the way there and back where the last decimal is used."""
-    return _narrowed(whole, scale) if scale == 1 or (whole[:8] % 10).any() else pack(whole / scale)
-
-
-def _as_whole(numbers: Array) -> tuple[Array, float] | None:
-    """Division is correctly rounded, so 1234 / 100 is the very float that "12.34" is read as."""
+def shortened(values: Values) -> Values:
+    """Floats as whole numbers with the fewest decimals, where that loses nothing."""
+    if isinstance(values, tuple) or len(values) == 0:
+        return values
+    high = values.max()
+    missing = np.isnan(values) if high != high else None
+    numbers = values if missing is None else np.where(missing, 0, values)
+    largest = max(high if missing is None else numbers.max(), -numbers.min())
+    # Division is correctly rounded, so 1234 / 100 is the very float that "12.34" is read as.
     hard, power = numbers[:8, None], 0
     while (fits := (np.rint(hard * _POWERS[power:]) / _POWERS[power:] == hard).all(axis=0)).any():
         scale = float(_POWERS[power := power + int(fits.argmax())])
-        scaled = numbers * scale
-        np.rint(scaled, out=scaled)
-        if not max(scaled.max(), -scaled.min()) < _WHOLE[-1][1]:
+        if round(largest * scale) >= _MOST:
             break
-        whole = scaled.astype(np.int32)
+        scaled = numbers * scale
+        digits = np.rint(scaled, out=scaled).astype(_WIDEST)
         scaled /= scale
         if not (differ := scaled != numbers).any():
-            return whole, scale
+            return _with_gaps(digits, scale, missing)
         hard = numbers[differ][:8, None]
-    return None
+    return values
 
 
-def _narrowed(whole: Array, scale: float, missing: Array | None = None) -> Packed:
-    for some in (whole[:8], whole):  # the first few mostly settle it
-        largest = max(int(some.max()), -int(some.min()))
-        if (kind := next(kind for kind, most in _WHOLE if largest < most)) == _WHOLE[-1][0]:
-            break
-    whole = whole.astype(kind, copy=False)
-    if missing is not None:
-        whole[missing] = np.iinfo(kind).min
-    return Packed(whole.dtype.str, whole.data, scale, missing is not None)
+def _needs_its_scale(whole: Whole) -> bool:
+    """Whether one of the first few rows uses the last decimal."""
+    first = whole.digits[:8].tolist()
+    return whole.scale == 1 or any(each % 10 and each != whole.gap for each in first)
+
+
+def _narrowed(whole: Whole) -> Packed:
+    digits, missing = whole.digits, None
+    if whole.gaps:
+        missing = digits == whole.gap
+        digits = np.where(missing, 0, digits)
+    largest = max(map(abs, digits[:8].tolist()))
+    if largest < _WHOLE[-2][1]:  # else the first few have settled it
+        largest = max(int(digits.max()), -int(digits.min()))
+    kind = next(kind for kind, most in _WHOLE if largest < most)
+    digits, scale, gaps = _with_gaps(digits.astype(kind, copy=False), whole.scale, missing)
+    return Packed(digits.dtype.str, digits.data, scale, gaps)
+
+
+def _with_gaps(digits: Array, scale: float, missing: Array | None) -> Whole:
+    whole = Whole(digits, scale, missing is not None and bool(missing.any()))
+    if whole.gaps:
+        digits[missing] = whole.gap
+    return whole
 
 
 def unpack(packed: Packed) -> Values:
@@ -76,15 +93,6 @@ def unpack(packed: Packed) -> Values:
     if packed.labels:
         data, edges, hashes = map(np.frombuffer, packed.labels, ("u1", "<i4", "<u8"))
         return Text(values.astype(np.int32), Labels(data.copy(), edges.copy()), hashes.copy())
-    numbers = values.astype(np.float64)
-    if packed.scale != 1:
-        numbers /= packed.scale
-    if packed.gaps:
-        numbers[values == np.iinfo(packed.kind).min] = np.nan
-    return numbers
-
-
-def whole_of(packed: Packed) -> Array | None:
-    """The numbers times their scale, if that is all there is to the column."""
-    plain = packed.kind != "<f8" and not (packed.gaps or packed.labels)
-    return np.frombuffer(packed.values, packed.kind) if plain else None
+    if packed.kind == "<f8":
+        return values.astype(np.float64)
+    return Whole(values, packed.scale, packed.gaps)

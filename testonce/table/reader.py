@@ -72,6 +72,7 @@ def batches(
     schema: Schema,
     either: Collection[str] = (),
     eager: bool = True,
+    kept_as: Callable[[Values], Values] = lambda values: values,
 ) -> Iterator[Batch]:
     """The columns at these positions. Those in `either` become text where they are not numbers.
 
@@ -86,7 +87,7 @@ def batches(
 
     def values(array: pa.Array, column: Column) -> Values:
         try:
-            return convert(array, column)
+            return kept_as(convert(array, column))
         except RowError:
             if column.folded not in either:
                 raise

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from testonce.table import Array
 from testonce.table.batch import Batch, Schema, joined
@@ -13,8 +13,7 @@ from testonce.table.batch import Batch, Schema, joined
 IN_MEMORY = 64 << 20  # bytes up to which a table is read once and kept
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(Struct, frozen=True):
     schema: Schema
     count: int
     batches: Iterable[Batch]
@@ -69,8 +68,7 @@ class Rows:
         return joined(pieces)
 
 
-@dataclass(frozen=True)
-class _Repeated:
+class _Repeated(Struct, frozen=True):
     rows: Rows
     counts: Array
 
@@ -80,8 +78,7 @@ class _Repeated:
                 yield batch.take(taken)
 
 
-@dataclass(frozen=True)
-class _Chained:
+class _Chained(Struct, frozen=True):
     first: Rows
     second: Rows
 
