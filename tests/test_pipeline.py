@@ -132,11 +132,12 @@ def test_a_linear_run_imports_no_heavy_library(ready):
         ), stage
 
 
-def test_torch_is_imported_only_to_train_a_net(ready):
-    for kind, stages in (("boosting", "train evaluate"), ("mlp", "evaluate")):
-        ready.set({"model.kind": kind, "train.epochs": 2}).stages("train")
-        modules = ready.run(f"for each in {stages}; do python -X importtime -m stages.$each; done")
-        assert "numpy" in modules and "torch._C" not in modules
+@pytest.mark.parametrize(("kind", "other"), [("boosting", "torch._C"), ("mlp", "sklearn")])
+def test_a_heavy_library_is_imported_only_to_train_its_model(ready, kind, other):
+    ready.set({"model.kind": kind, "train.epochs": 2})
+    assert other not in ready.run("python -X importtime -m stages.train")
+    modules = ready.run("python -X importtime -m stages.evaluate")
+    assert "numpy" in modules and not re.search(r"torch\._C|sklearn", modules)
 
 
 @pytest.mark.parametrize(

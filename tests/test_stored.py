@@ -1,7 +1,7 @@
 """What users stored under each format version must open in every later release.
 
-The samples are never regenerated: a new version adds a folder. They were made from
-`table(classes=2, messy=True)` under the `stable` split. pipeline.tar.gz holds the dvc.yaml and
+The samples are never regenerated: a new version adds a folder with what has changed. They were made
+from `table(classes=2, messy=True)` under the `stable` split. pipeline.tar.gz holds the dvc.yaml and
 stages/ that `init` then wrote.
 """
 
@@ -18,22 +18,27 @@ from testonce.base.errors import UserError
 from testonce.guard.receipt import Receipt
 from tests.support import ROOT, Project
 
-SAMPLES = sorted((ROOT / "tests/stored").iterdir())
+STORED = ROOT / "tests/stored"
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda each: each.name)
-def project(request, tmp_path):
-    shutil.copytree(request.param, tmp_path / "project")
+def samples(pattern):
+    found = sorted(STORED.glob(f"*/{pattern}"))
+    return pytest.mark.parametrize("sample", found, ids=lambda each: str(each.relative_to(STORED)))
+
+
+@pytest.fixture
+def project(tmp_path):
+    shutil.copytree(STORED / "1", tmp_path / "project")
     (tmp_path / "project" / paths.PIPELINE).touch()
     (tmp_path / "project/models").mkdir()
     return Project(tmp_path / "project")
 
 
-@pytest.mark.parametrize("kind", ["linear", "mlp", "boosting"])
-def test_a_model_predicts_as_it_did(project, kind):
-    shutil.copy(project / f"{kind}.safetensors", project / paths.MODEL)
+@samples("*.safetensors")
+def test_a_model_predicts_as_it_did(project, sample):
+    shutil.copy(sample, project / paths.MODEL)
     found = testonce.load_model(project.path).predict_proba(pd.read_csv(project / "table.csv")[:5])
-    expected = json.loads((project / "expected.json").read_text())[kind]
+    expected = json.loads(sample.with_name("expected.json").read_text())[sample.stem]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -46,9 +51,9 @@ def test_its_table_has_the_same_test_hash_and_its_receipt_restores(project):
     assert len(project.receipts()) == 1
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda each: each.name)
+@samples("pipeline.tar.gz")
 def test_a_project_runs_with_the_pipeline_and_stages_that_it_was_made_with(ready, sample):
-    ready.run(f"tar -xzf {sample}/pipeline.tar.gz")
+    ready.run(f"tar -xzf {sample}")
     assert "test RMSE" in ready.run("dvc repro")
     assert "already consumed" in ready.run("dvc repro -f -s test_once", ok=False)
 

@@ -23,13 +23,13 @@ class Model(Struct, frozen=True):
 
 
 class _Header(Struct):
-    format: Literal[1]
+    format: Literal[1, 2]  # they differ in the arrays of boosting
     kind: str
     features: Features
 
 
 def save(model: Model, path: Path) -> None:
-    header = msgspec.json.encode(_Header(1, model.kind, model.features)).decode()
+    header = msgspec.json.encode(_Header(2, model.kind, model.features)).decode()
     arrays = {name: np.ascontiguousarray(array) for name, array in model.estimator.arrays().items()}
     files.write_bytes(path, safetensors.numpy.save(arrays, {"testonce": header}))
 

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from testonce.base import machine
 from testonce.base.errors import UserError
 from testonce.base.params import Run
-from testonce.models.protocol import module_of
 from testonce.selection.refit import Candidates, Held, Pool, refit
 
 WORTH_PROCESSES = 1.0  # seconds of work; starting them takes about half of that
@@ -41,7 +40,6 @@ class Workers(Protocol):
 def _do(pool: Pool, task: Task) -> Outcome:
     from threadpoolctl import threadpool_limits
 
-    module_of(task.candidates.params.model.kind)  # its libraries must be loaded to be limited
     try:
         with threadpool_limits(1):
             return task, refit(pool, task.candidates, task.plan, task.folds)
