@@ -107,6 +107,7 @@ class _Case(NamedTuple):
     tolerance: float | None  # of the answers; None where the models differ
 
 
+_RIDGE = _Case("linear", {}, {}, ITERATED)
 _MLP = _Case("MLP, against `MLPRegressor`", {"model.kind": "mlp"}, {"kind": "mlp"}, None)
 _BOOSTING = _Case("boosting, same settings", {"model.kind": "boosting"}, {"kind": "boosting"}, 0.03)
 # The two sides draw their own folds.
@@ -152,6 +153,7 @@ def commands(scratch: Path, public: Path | None, rounds: int) -> None:
     heading("Other commands")
     for table in (CALIFORNIA, tables.made(scratch, 20_000, 6, 8, classes=2)):
         _predictions(scratch, table, rounds)
+    _predictions(scratch, CALIFORNIA, rounds, _BOOSTING)
     ours = Ours(scratch, CALIFORNIA)
     ours.make()
     ours.run("dvc repro && git add -A && git commit -qm base && dvc exp run -S lambda=0.1")
@@ -184,12 +186,14 @@ def sweep(scratch: Path, public: Path | None, rounds: int) -> None:
     )
 
 
-def _predictions(scratch: Path, table: Table, rounds: int) -> None:
+def _predictions(scratch: Path, table: Table, rounds: int, case: _Case = _RIDGE) -> None:
     ours, peer = Ours(scratch, table), Peer(scratch, table, "polars")
-    for side in (ours, peer):
+    name = table.name if case is _RIDGE else f"{table.name}, {case.name.partition(',')[0]}"
+    for side, settings in ((ours, case.ours), (peer, case.peer)):
         side.make()
+        side.set(settings)
         side.run("dvc repro")
-    peer.loss_on_rows_of(ours)
+    losses = agree(ours.loss(), peer.loss_on_rows_of(ours), case.tolerance or 0)
     models = testonce.load_model(ours.folder), joblib.load(peer.folder / "model.joblib")
     known = testonce.load_rows("train", ours.folder).drop(columns=table.target)
     for count in (1, 1_000_000):
@@ -204,10 +208,13 @@ def _predictions(scratch: Path, table: Table, rounds: int) -> None:
         differ = float(
             (mine - theirs).abs().max() if table.task == "regression" else (mine != theirs).mean()
         )
-        agree(1 + differ, 1, 5 * ITERATED)
-        row(f"{table.name}: `predict`, {counted(count, 'row')}", costs[0], costs[1], differ)
+        if case is _RIDGE:
+            agree(1 + differ, 1, 5 * ITERATED)
+        else:  # the two sides draw their own features for each split
+            differ = losses
+        row(f"{name}: `predict`, {counted(count, 'row')}", costs[0], costs[1], differ)
         costs = in_turns(
             rounds if count > 1 else 200,
             *(partial(call, partial(each.predict, frame)) for each in models),
         )
-        row(f"{table.name}: `.predict`, {counted(count, 'row')}", costs[0], costs[1], differ)
+        row(f"{name}: `.predict`, {counted(count, 'row')}", costs[0], costs[1], differ)

@@ -168,9 +168,9 @@ class Features(Struct, frozen=True, dict=True):
         for row, each in zip(numbers, self.numbers, strict=True):  # a row stays in the cache
             np.subtract(number_values(batch, self.schema, each.column), each.centre, out=row)
             row *= 1 / each.scale
-        missing = np.isnan(numbers)
-        dense[len(dense) - len(self.flagged) :] = missing[self.flagged]
-        if missing.any():
+        if self.flagged or np.isnan(numbers.max(initial=0)):
+            missing = np.isnan(numbers)
+            dense[len(dense) - len(self.flagged) :] = missing[self.flagged]
             np.copyto(numbers, self._scaled_fills, where=missing)
         if degree > 1:
             terms = {term: at for at, term in enumerate(monomials(len(numbers), degree))}

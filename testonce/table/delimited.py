@@ -100,13 +100,11 @@ def _separator(text: str, wanted: frozenset[str]) -> str:
     present = [each for each in SEPARATORS if each in text[:SAMPLE]]
     if present in ([], [","]):
         return ","
-    return max(SEPARATORS, key=partial(_fit, text, wanted))
+    return max(dict.fromkeys([",", *present]), key=partial(_fit, text, wanted))
 
 
 def _fit(text: str, wanted: frozenset[str], separator: str) -> tuple[int, int, bool]:
     """How well a separator explains the file. At a tie, commas are decimal commas."""
-    if separator not in text[:SAMPLE]:
-        return 0, 0, False
     rows = [row for row in _head(text, separator)[0] if len(row) > 1]
     even = max(Counter(map(len, rows)).values(), default=0)
     return max((named(row, wanted) for row in rows), default=0), even, even > 0 and separator != ","
