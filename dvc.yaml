@@ -111,16 +111,10 @@ stages:
     deps:
       - data/train.rows
       - data/validation.rows
+      - metrics/fingerprint.json  # stands for all the code that train depends on
       - models/model.safetensors
       - models/training.json
       - stages/evaluate.py
-      - ${model.code}
-      - testonce/base
-      - testonce/table
-      - testonce/split
-      - testonce/features
-      - testonce/models
-      - testonce/scoring
       - testonce/selection
       - testonce/guard/seal.py
     params:
@@ -159,12 +153,6 @@ stages:
       - metrics/fingerprint.json
       - models/model.safetensors
       - stages/test_once.py
-      - testonce/base
-      - testonce/table
-      - testonce/split
-      - testonce/features
-      - testonce/models
-      - testonce/scoring
       - testonce/guard
     metrics:
       - metrics/test.json:

@@ -10,6 +10,7 @@ import pytest
 
 from testonce.base import lockfile, paths
 from testonce.base.params import read_yaml
+from testonce.guard import fingerprint
 from tests.support import ROOT, UP_TO_EVALUATE, reads
 
 STAGES = read_yaml(ROOT / paths.PIPELINE, "dvc.yaml")["stages"]
@@ -70,9 +71,11 @@ def test_runs_from_scratch_are_identical_and_changes_rerun_only_what_they_must(c
     assert (clone / paths.LOCK).read_bytes() == (twin / paths.LOCK).read_bytes()  # it has every md5
 
     assert ran(clone.set({"lambda": 0.5}).run("dvc repro")) == ["train", "evaluate", "test_once"]
-    with (clone / "testonce/selection/plans.py").open("a") as file:
-        file.write("# A comment.\n")
-    assert ran(clone.run("dvc repro")) == ["evaluate"]
+    for module, stages in {
+        "selection/plans": ["evaluate"],
+        "scoring/intervals": ["train", "evaluate", "test_once"],
+    }.items():
+        assert ran(clone.run(f"echo '# A comment.' >> testonce/{module}.py && dvc repro")) == stages
     clone.run("dvc plots show --json > plots.json")
     assert "Residuals" in (clone / "plots.json").read_text()
 
@@ -98,6 +101,8 @@ def imported(path, seen):
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
     deps = [ROOT / each for each in STAGES[stage]["deps"]]
+    if ROOT / paths.FINGERPRINT in deps:
+        deps += fingerprint.TRAINING_CODE
     used = imported(ROOT / f"stages/{stage}.py", set())
     assert len(used) > 5
     assert [each for each in used if not any(map(each.is_relative_to, deps))] == []

@@ -1,6 +1,7 @@
 """What a model is known by, in few enough numbers for git and with no row's data."""
 
 import hashlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,10 @@ from testonce.table import store
 # Of the target's spread, or of a probability: far above what rounding on another processor does to
 # an exact solution, and far below what would move a score.
 TOLERANCE = 1e-6
-_LIBRARY = Path(__file__).parents[1]
+TRAINING_CODE = [
+    Path(__file__).parents[1] / package
+    for package in ("base", "table", "split", "features", "models", "scoring")
+]
 
 
 class Fingerprint(Struct, frozen=True):
@@ -47,16 +51,9 @@ def probe(model: Model) -> list[float]:
 
 def take(model: Model, params: Params) -> Fingerprint:
     code = hashlib.sha256()
-    sources = [
-        _LIBRARY / "features",
-        _LIBRARY / "models",
-        Path("stages/fit_scaler.py"),
-        Path("stages/train.py"),
-    ]
-    for source in sources + [Path(params.model.code)] * (params.model.kind == "custom"):
-        for file in sorted(source.rglob("*")) if source.is_dir() else [source]:
-            if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith("."):
-                code.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    for file in _sources(params):
+        if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith("."):
+            code.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return Fingerprint(
         probe(model),
         TOLERANCE * model.features.target.spread,
@@ -64,6 +61,16 @@ def take(model: Model, params: Params) -> Fingerprint:
         code.hexdigest()[:32],
         version.digest(version.model_settings(params)),
     )
+
+
+def _sources(params: Params) -> Iterator[Path]:
+    """Later stages depend on these through the fingerprint, which keeps dvc.lock short."""
+    for package in TRAINING_CODE:
+        yield from sorted(package.glob("*.py"))
+    yield from (Path("stages/fit_scaler.py"), Path("stages/train.py"))
+    if params.model.kind == "custom":
+        own = Path(params.model.code)
+        yield from sorted(own.rglob("*")) if own.is_dir() else [own]
 
 
 def write(fingerprint: Fingerprint) -> None:
