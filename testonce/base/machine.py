@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from testonce.base.errors import UserError
@@ -13,6 +14,19 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def threads_for(rows: int, width: int) -> AbstractContextManager[object]:
+    """One BLAS thread for a pass over many narrow rows.
+
+    Its products are so short that waking a second thread for each gains nothing, and on a busy
+    machine doubles the time.
+    """
+    if width >= 64 or rows * width < 5_000_000:
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")
 
 
 def free_memory() -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from testonce.base import machine
 from testonce.base.params import Params
 from testonce.base.progress import Progress
 from testonce.base.words import fold, spelled
@@ -38,14 +39,15 @@ def fit(rows: Rows, names: Sequence[str], params: Params) -> Features:
 
     measured = numeric if classes else [*numeric, target]
     summary, progress = _Summary(len(measured)), Progress("fit_scaler")
-    for batch, span in rows.with_spans():
-        summary.add([number_values(batch, schema, name) for name in measured], len(batch))
-        for each in counts:
-            each.add(batch)
-        if classes:
-            classes.add(batch)
-            check_class_count(len(classes.by_meaning()), params.data.target)
-        progress.show(f"{span.stop:,} of {rows.count:,} rows")
+    with machine.threads_for(rows.count, len(measured)):
+        for batch, span in rows.with_spans():
+            summary.add([number_values(batch, schema, name) for name in measured], len(batch))
+            for each in counts:
+                each.add(batch)
+            if classes:
+                classes.add(batch)
+                check_class_count(len(classes.by_meaning()), params.data.target)
+            progress.show(f"{span.stop:,} of {rows.count:,} rows")
 
     numbers = list(_numbers(rows, numeric, summary, params.features.scaler))
     categories = [each.levels(params.features.max_categories) for each in counts]

@@ -58,17 +58,16 @@ def fit(job: Job) -> Trained:
 
 
 def fit_path(job: Job, lambdas: Sequence[float]) -> list[Linear]:
-    features, degree = job.features, job.params.features.degree
+    features, degree, rows = job.features, job.params.features.degree, job.train.count
     width, l1 = features.width(degree), job.params.model.penalty == "l1"
     # From the strongest penalty down, so that each solution starts the next.
     falling = sorted(set(lambdas), reverse=True)
-    if features.target.classes:
-        path = logistic.path(
-            blocks_of(job), job.train.count, width, features.target.scores, falling, l1
-        )
-    else:
-        path = ridge.path(_Blocks(job), job.train.count, width, falling, l1)
-    found = dict(zip(falling, path, strict=True))
+    with machine.threads_for(rows, width * features.target.scores):
+        if features.target.classes:
+            path = logistic.path(blocks_of(job), rows, width, features.target.scores, falling, l1)
+        else:
+            path = ridge.path(_Blocks(job), rows, width, falling, l1)
+        found = dict(zip(falling, path, strict=True))
     return [Linear(features, degree, found[each]) for each in lambdas]
 
 
