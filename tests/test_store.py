@@ -117,6 +117,7 @@ def test_dvc_and_the_guard_take_a_test_part_in_pieces(ready, small_pieces):
     ready.stages("fetch", "split").run("dvc commit -f fetch split")
     assert all((ready / path).is_dir() for path in (paths.TRAIN, paths.TEST))
     assert "test RMSE" in ready.run("dvc repro")
+    assert ".gitignore" not in ready.run("git status --short")
     assert "already consumed" in ready.run("dvc repro -f -s test_once", ok=False)
     assert "restored" in ready.run("rm -r data/test.rows metrics/test.json && dvc repro")
     assert "lambda" in ready.run("testonce sweep -S lambda=0.1,1")

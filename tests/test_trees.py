@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from testonce.base.errors import UserError
 from testonce.models import trees
-from testonce.models.boosting import nodes_of
+from testonce.models.readout import nodes_of
 from testonce.models.trees import Trees
 
 

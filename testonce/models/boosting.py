@@ -60,11 +60,11 @@ def fit(job: Job) -> Trained:
     )
     x[:, np.isnan(x).all(axis=0)] = 0  # scikit-learn cannot bin a column without values
     fitted = _fitted(job, x, y, X_val=x_watch, y_val=y_watch)
-    train, validation = (
-        (-fitted.train_score_[1:]).tolist(),
-        (-fitted.validation_score_[1:]).tolist(),
-    )
+    train = (-fitted.train_score_[1:]).tolist()
+    validation = (-fitted.validation_score_[1:]).tolist()
     best = int(np.argmin(validation)) + 1
+    from testonce.models.readout import nodes_of
+
     nodes = nodes_of(fitted, best, x[:, numbers:].astype(np.uint8))
     return Trained(Boosted(features, Trees(nodes, numbers)), History(train, validation, best))
 
@@ -94,46 +94,3 @@ def _fitted(job: Job, x: Array, y: Array, **watched: Array) -> Any:
     )
     with threadpool_limits(None if job.alone else 1):  # only now is its OpenMP there to be limited
         return model.fit(x, y, **watched)
-
-
-def nodes_of(fitted: Any, rounds: int, codes: Array) -> Nodes:
-    """The first rounds, read out by Treelite. `codes` are the categories that it was fitted on."""
-    from treelite.sklearn import import_model
-
-    model = import_model(fitted)
-    base = model.get_header_accessor().get_field("base_scores")
-    trees = [model.get_tree_accessor(at) for at in range(rounds * len(base))]
-
-    def field(name: str) -> Array:
-        return np.concatenate([tree.get_field(name) for tree in trees])
-
-    sizes = field("num_nodes")
-    roots = np.cumsum(sizes) - sizes
-    children = np.column_stack([field("cleft"), field("cright")])
-    leaf = children[:, 0] < 0
-    feature = np.where(leaf, -1, field("split_index"))
-    value = np.where(leaf, field("leaf_value"), field("threshold"))
-    tree = np.repeat(np.arange(len(trees)), sizes)
-    first_round = leaf & (tree < len(base))
-    value[first_round] += base[tree[first_round]]
-    missing_left = field("default_left").astype(bool)
-
-    # A category that the fit never saw goes where a missing one would.
-    numbers, width = fitted.n_features_in_ - codes.shape[1], MOST_CATEGORIES + 1
-    seen = np.array([np.bincount(each, minlength=width) > 0 for each in codes.T], bool)
-    own = np.flatnonzero(feature >= numbers)
-    listed = np.zeros((len(own), width), bool)
-    lengths = (field("category_list_end") - field("category_list_begin"))[own].astype(np.intp)
-    listed[np.repeat(np.arange(len(own)), lengths), field("category_list")] = True
-    listed ^= field("category_list_right_child")[own, None].astype(bool)
-    left = np.where(
-        seen.reshape(-1, width)[feature[own] - numbers], listed, missing_left[own, None]
-    )
-    return Nodes(
-        roots.reshape(rounds, -1).astype(np.int32),
-        feature.astype(np.int32),
-        value,
-        missing_left,
-        np.where(leaf[:, None], -1, children + roots[tree, None]).astype(np.int32),
-        np.packbits(left, axis=1),
-    )

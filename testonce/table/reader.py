@@ -77,6 +77,7 @@ def batches(
     """The columns at these positions. Those in `either` become text where they are not numbers.
 
     If it is `eager`, later rows of a file are read on all cores before they are asked for.
+    `kept_as` is applied to each column there.
     """
     convert = Converter(schema)
     # Whether a row is empty depends on all its cells, also on those that nobody asked for.

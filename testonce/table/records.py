@@ -95,8 +95,8 @@ def _write(path: Path, contents: list[bytes]) -> None:
 
 def _remove(path: Path) -> None:
     if path.is_dir():
-        for piece in path.iterdir():
-            piece.unlink()
-        path.rmdir()
+        import shutil
+
+        shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
