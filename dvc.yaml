@@ -111,10 +111,11 @@ stages:
     deps:
       - data/train.rows
       - data/validation.rows
-      - metrics/fingerprint.json  # stands for all the code that train depends on
+      - metrics/fingerprint.json  # stands for the library code that train depends on
       - models/model.safetensors
       - models/training.json
       - stages/evaluate.py
+      - ${model.code}
       - testonce/selection
       - testonce/guard/seal.py
     params:

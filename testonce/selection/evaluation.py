@@ -10,7 +10,6 @@ import numpy as np
 from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.base.words import fold
-from testonce.features.choice import choose
 from testonce.features.fitted import Target
 from testonce.models.stored import Model
 from testonce.scoring import metrics, predictions, traces
@@ -18,10 +17,7 @@ from testonce.scoring.diagnosis import Losses, diagnose
 from testonce.scoring.score import Score, Scorer
 from testonce.scoring.traces import Traced
 from testonce.scoring.training import Training
-from testonce.selection.pool import Resampling, method_for
-from testonce.selection.record import Classes, Evaluation
-from testonce.selection.refit import Candidates
-from testonce.selection.resample import resample
+from testonce.selection.record import Classes, Evaluation, method_for
 from testonce.split.identity import row_hashes
 from testonce.split.record import Finding
 from testonce.table import Array
@@ -45,7 +41,7 @@ def evaluate(
     model: Model, training: Training, train: Rows, validation: Rows, params: Params, path: Path
 ) -> Evaluation:
     """The predictions go to `path`."""
-    method, target = method_for(validation, params), model.features.target
+    method, target = method_for(validation.count, params), model.features.target
     if method == "holdout":
         chunks = _held_out(model, validation, params)
         scored = _Scored(Scorer(target, params), chunks, validation.count, validation.count, [])
@@ -83,6 +79,12 @@ def evaluate(
 
 
 def _resampled(target: Target, train: Rows, validation: Rows, params: Params) -> _Scored:
+    # Imported here, to spare a hold-out evaluation a twentieth of its time.
+    from testonce.features.choice import choose
+    from testonce.selection.pool import Resampling
+    from testonce.selection.refit import Candidates
+    from testonce.selection.resample import resample
+
     bootstrap = params.evaluate.method == "bootstrap"
     resampling = Resampling(train, validation, params, target, apparent=bootstrap)
     candidates = Candidates(params, choose(train, params).names, [params.lambda_])

@@ -11,15 +11,10 @@ from testonce.scoring import metrics
 from testonce.scoring.predictions import Predictions
 from testonce.scoring.score import Scorer
 from testonce.selection.plans import PLANS, Once, Plan
+from testonce.selection.record import method_for
 from testonce.selection.refit import Held, Pool
 from testonce.split import units
 from testonce.table.rows import Rows
-
-
-def method_for(validation: Rows, params: Params) -> str:
-    """Without a validation part, hold-out gives way to k-fold."""
-    method = params.evaluate.method
-    return "kfold" if method == "holdout" and validation.count == 0 else method
 
 
 class Resampling:
@@ -29,7 +24,7 @@ class Resampling:
         self, train: Rows, validation: Rows, params: Params, trained: Target, apparent: bool
     ) -> None:
         rows = (train + validation).loaded_if_small()
-        self.method, self._train = method_for(validation, params), train.count
+        self.method, self._train = method_for(validation.count, params), train.count
         plans: list[Plan] = [Once(train.count, rows.count)]
         target = trained
         if self.method != "holdout":

@@ -12,6 +12,12 @@ from testonce.scoring.score import Flat, Score
 from testonce.split.record import Finding
 
 
+def method_for(validation_rows: int, params: Params) -> str:
+    """Without a validation part, hold-out gives way to k-fold."""
+    method = params.evaluate.method
+    return "kfold" if method == "holdout" and validation_rows == 0 else method
+
+
 class Classes(Struct, frozen=True):
     positive: int | None
     figures: dict[str, list[float | None]]  # each metric, class by class
