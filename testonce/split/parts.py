@@ -35,12 +35,12 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
             copies.add(batch, parts)
             for part, (writer, digest) in enumerate(zip(writers, digests.values(), strict=True)):
                 members = np.flatnonzero(parts == part)
-                writer.add(batch.take(members))
+                writer.add(piece := batch.take(members))
                 digest.add(own := hashes.take(members))
                 if part == TRAIN:
-                    probe.add(batch, members, own)
+                    probe.add(piece, own)
                 elif part == TEST:
-                    labels.add(batch.hashes(fold(params.data.target)).take(members))
+                    labels.add(piece.hashes(fold(params.data.target)))
             progress.show(f"{span.stop:,} of {table.count:,} rows")
         counts = {part: writer.count for part, writer in zip(PARTS, writers, strict=True)}
         _check_sizes(counts, params)
@@ -69,7 +69,7 @@ class _Probe:
         self.rows: list[Batch] = []
         self._draws = np.empty(0)
 
-    def add(self, batch: Batch, members: Array, hashes: Array) -> None:
+    def add(self, batch: Batch, hashes: Array) -> None:
         draws = uniform(hashes, "probe")
         full = len(self._draws) == PROBE_ROWS
         if len(low := np.flatnonzero(draws < (self._draws[-1] if full else 1))):
@@ -77,7 +77,7 @@ class _Probe:
             draws = np.concatenate([self._draws, draws[low]])
             lowest = np.argsort(draws)[:PROBE_ROWS]
             self.rows, self._draws = (
-                [joined([*self.rows, batch.take(members[low])]).take(lowest)],
+                [joined([*self.rows, batch.take(low)]).take(lowest)],
                 draws[lowest],
             )
 

@@ -152,12 +152,12 @@ def joined(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
     columns = {
-        name: joined_values([each.columns[name] for each in batches]) for name in batches[0].columns
+        name: _joined([each.columns[name] for each in batches]) for name in batches[0].columns
     }
     return Batch(columns, sum(map(len, batches)))
 
 
-def joined_values(pieces: Sequence[Values]) -> Values:
+def _joined(pieces: Sequence[Values]) -> Values:
     wholes = [piece for piece in pieces if isinstance(piece, Whole)]
     if len(wholes) == len(pieces) and len({(each.scale, each.gap) for each in wholes}) == 1:
         digits, scales, gaps = zip(*wholes, strict=True)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from testonce.base import files
 from testonce.base.errors import UserError
 from testonce.table import records
-from testonce.table.batch import Batch, Schema, joined_values
+from testonce.table.batch import Batch, Schema, joined
 from testonce.table.packing import Packed, pack, unpack
 from testonce.table.rows import Rows
 
@@ -48,12 +48,9 @@ class Writer:
 
     def flush(self) -> None:
         if self._waiting:
-            columns = [
-                pack(joined_values([each.columns[name] for each in self._waiting]))
-                for name in self._names
-            ]
-            self._spool.add(msgspec.msgpack.encode((sum(map(len, self._waiting)), columns)))
-            self._waiting = []
+            batch, self._waiting = joined(self._waiting), []
+            columns = [pack(batch.columns[name]) for name in self._names]
+            self._spool.add(msgspec.msgpack.encode((len(batch), columns)))
 
 
 @contextmanager
