@@ -43,7 +43,9 @@ def test_packed_rows_keep_no_trace_of_the_rows_that_they_were_among(pieces, data
 
 def test_packing_finds_the_decimals_that_only_a_late_row_has():
     values = np.append(np.arange(100.0), [np.nan, 0.125])
-    assert pack(values).values.nbytes == 4 * len(values)
+    packed = pack(values)
+    assert packed.values.nbytes == 4 * len(values)
+    np.testing.assert_array_equal(numbers_of(unpack(packed)), values)
 
 
 @pytest.fixture
@@ -57,19 +59,21 @@ def pieces_of(path):
 
 
 def test_the_pieces_of_a_large_table_are_the_bytes_of_one_file(lab, request):
-    frame = table(100_000, messy=True).assign(few=np.arange(100_000) // 400)
+    frame = table(110_000, messy=True).assign(few=np.arange(110_000) // 400)
     frame.loc[20_000:, "a"] = frame.a.round(1)  # batches differ in their decimals, and in gaps
+    frame.loc[40_000, "c"] = np.nan
     project = lab(frame, STABLE).stages()
-    whole = {
-        path: (project / path).read_bytes() for path in (paths.TABLE, paths.TRAIN, paths.MODEL)
-    }
-    rows, parts = testonce.load_rows("train", project.path), project.parts
+    tables = (paths.TABLE, paths.TRAIN, paths.VALIDATION, paths.TEST)
+    others = (paths.PROBE, paths.SPLIT, paths.MODEL)
+    whole = {path: (project / path).read_bytes() for path in tables + others}
+    rows = testonce.load_rows("train", project.path)
 
     request.getfixturevalue("small_pieces")
     project.stages()
-    for path in (paths.TABLE, paths.TRAIN):
+    for path in tables:
         assert b"".join(pieces_of(project / path)) == whole[path]
-    assert ((project / paths.MODEL).read_bytes(), project.parts) == (whole[paths.MODEL], parts)
+    for path in others:
+        assert (project / path).read_bytes() == whole[path]
     pd.testing.assert_frame_equal(testonce.load_rows("train", project.path), rows)
 
     frame[:100].to_csv(project / "table.csv", index=False)
