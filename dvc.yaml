@@ -1,3 +1,5 @@
+# DVC's time grows with every line here, so a stage does not list again what an input stands for.
+# The tables, the scaler and the fingerprint hold digests of the code and params that made them.
 stages:
   fetch:
     cmd: python -m stages.fetch
@@ -29,13 +31,8 @@ stages:
     deps:
       - data/table.rows
       - stages/split.py
-      - testonce/base
-      - testonce/table
       - testonce/split
     params:
-      - data.target
-      - data.task
-      - data.drop
       - split
     outs:
       - data/train.rows
@@ -50,19 +47,9 @@ stages:
     deps:
       - data/train.rows
       - stages/fit_scaler.py
-      - testonce/base
-      - testonce/table
-      - testonce/split
       - testonce/features
     params:
-      - data.target
-      - data.task
-      - data.drop
       - data.keep
-      - data.categorical
-      - split.method
-      - split.key
-      - split.column
       - features.scaler
       - features.max_categories
     outs:
@@ -78,10 +65,6 @@ stages:
       - models/scaler.json
       - stages/train.py
       - ${model.code}
-      - testonce/base
-      - testonce/table
-      - testonce/split
-      - testonce/features
       - testonce/models
       - testonce/scoring
       - testonce/guard/fingerprint.py
@@ -90,9 +73,7 @@ stages:
       - seed
       - lambda
       - data.positive
-      - split.method
-      - split.column
-      - features
+      - features.degree
       - model
       - train
       - run.device
@@ -111,7 +92,7 @@ stages:
     deps:
       - data/train.rows
       - data/validation.rows
-      - metrics/fingerprint.json  # stands for the library code that train depends on
+      - metrics/fingerprint.json
       - models/model.safetensors
       - models/training.json
       - stages/evaluate.py
@@ -120,18 +101,7 @@ stages:
       - testonce/guard/seal.py
     params:
       - seed
-      - lambda
       - data.positive
-      - data.drop
-      - data.keep
-      - data.categorical
-      - split.method
-      - split.key
-      - split.spread_copies
-      - split.column
-      - features
-      - model
-      - train
       - evaluate
       - run.device
     outs:

@@ -2,6 +2,7 @@
 
 from testonce.base import files, paths, stage
 from testonce.base.params import Params
+from testonce.guard import fingerprint
 from testonce.guard.seal import issue_ticket
 from testonce.models import stored
 from testonce.scoring.training import Training
@@ -13,7 +14,8 @@ from testonce.table import store
 
 def main(params: Params) -> None:
     model, training = stored.load(paths.MODEL, params), files.read_json(paths.TRAINING, Training)
-    train, validation = store.read(paths.TRAIN), store.read(paths.VALIDATION)
+    fingerprint.require_current(model, params)
+    train, validation = store.read(paths.TRAIN, params), store.read(paths.VALIDATION, params)
     evaluation = evaluate(model, training, train, validation, params, paths.PREDICTIONS)
     files.write_json(paths.EVALUATION, evaluation, indent=0)
     files.write_json(paths.VALIDATION_METRICS, evaluation.flat(params))

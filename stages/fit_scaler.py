@@ -8,7 +8,7 @@ from testonce.table import store
 
 
 def main(params: Params) -> None:
-    train = store.read(paths.TRAIN)
+    train = store.read(paths.TRAIN, params)
     features, findings = fit_and_audit(train, params)
     files.write_json(paths.SCALER, features)
     files.write_json(paths.AUDIT, Audit(findings))

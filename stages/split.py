@@ -8,7 +8,7 @@ from testonce.table import store
 
 
 def main(params: Params) -> None:
-    table = store.read(paths.TABLE)
+    table = store.read(paths.TABLE, params)
     parts = write_parts(table, params, (paths.TRAIN, paths.VALIDATION, paths.TEST), paths.PROBE)
     files.write_json(paths.SPLIT, parts)
     print(parts)

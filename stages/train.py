@@ -11,7 +11,9 @@ from testonce.table import store
 
 def main(params: Params) -> None:
     features = files.read_json(paths.SCALER, Features)
-    model, training = train(features, store.read(paths.TRAIN), store.read(paths.VALIDATION), params)
+    features.stamp.require_current(paths.SCALER, params)
+    rows, validation = store.read(paths.TRAIN, params), store.read(paths.VALIDATION, params)
+    model, training = train(features, rows, validation, params)
     stored.save(model, paths.MODEL)
     fingerprint.write(fingerprint.take(model, params))
     files.write_json(paths.TRAINING, training)

@@ -8,13 +8,19 @@ from functools import cache
 
 import pytest
 
-from testonce.base import lockfile, paths
+from testonce.base import code, lockfile, paths, stamps
 from testonce.base.params import read_yaml
 from testonce.guard import fingerprint
 from tests.support import ROOT, UP_TO_EVALUATE, reads
 
 STAGES = read_yaml(ROOT / paths.PIPELINE, "dvc.yaml")["stages"]
 SEALED = {"status": "sealed", "looks": None}
+DIGESTS = {
+    paths.TABLE: stamps.CODE["fetch"],
+    paths.TRAIN: stamps.CODE["split"],
+    paths.SCALER: stamps.CODE["fit_scaler"],
+    paths.FINGERPRINT: fingerprint.CODE,
+}
 
 
 def ran(output):
@@ -25,13 +31,13 @@ def test_the_committed_run_is_current_and_sealed(clone):
     assert list(STAGES) == [*UP_TO_EVALUATE, "test_once"]
     assert clone.metrics("test") == SEALED and not clone.receipts()
     locked = lockfile.locked_stages(clone.path)
-    code = [
+    source = [
         each
         for stage in locked.values()
         for each in stage["deps"]
         if each["path"].startswith(("stages", "testonce", "custom"))
     ]
-    assert [each["path"] for each in code if not lockfile.matches(clone.path, each)] == [], (
+    assert [each["path"] for each in source if not lockfile.matches(clone.path, each)] == [], (
         "run `make refresh`"
     )
     committed = clone.metrics("validation")
@@ -74,6 +80,9 @@ def test_runs_from_scratch_are_identical_and_changes_rerun_only_what_they_must(c
     for module, stages in {
         "selection/plans": ["evaluate"],
         "scoring/intervals": ["train", "evaluate", "test_once"],
+        "features/design": list(STAGES)[2:],
+        "split/ids": list(STAGES)[1:],
+        "table/labels": list(STAGES),
     }.items():
         assert ran(clone.run(f"echo '# A comment.' >> testonce/{module}.py && dvc repro")) == stages
     clone.run("dvc plots show --json > plots.json")
@@ -101,8 +110,8 @@ def imported(path, seen):
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
     deps = [ROOT / each for each in STAGES[stage]["deps"]]
-    if ROOT / paths.FINGERPRINT in deps:
-        deps += fingerprint.TRAINING_CODE
+    for path, digested in DIGESTS.items():
+        deps += code.sources(*digested) * (ROOT / path in deps)
     used = imported(ROOT / f"stages/{stage}.py", set())
     assert len(used) > 5
     assert [each for each in used if not any(map(each.is_relative_to, deps))] == []

@@ -2,15 +2,15 @@
 
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 from testonce import __version__
 from testonce.base import paths
+from testonce.base.code import LIBRARY
 from testonce.base.errors import UserError
 
 PIN = re.compile(r"^testonce\b.*# version (\S+)[ \t]*$", re.MULTILINE)
-_HOME = Path(__file__).resolve().parents[2]
+_HOME = LIBRARY.parent
 
 
 def _origin() -> dict[str, Any]:

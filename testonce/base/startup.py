@@ -1,6 +1,7 @@
 """On a small table a command is mostly start-up. This keeps that short."""
 
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Iterator
@@ -21,6 +22,16 @@ def after_imports() -> None:
     gc.freeze()
     gc.set_threshold(200_000)  # torch and scikit-learn come later, and make as many objects
     gc.enable()
+
+
+class Later:
+    """Stands in for a module, and imports it on first use. Unlike LazyLoader, it suits threads."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module(self._module), name)
 
 
 @contextmanager

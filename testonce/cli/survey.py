@@ -25,7 +25,7 @@ from testonce.table.rows import Rows
 
 ENOUGH_CELLS = 2_000_000  # to go by; the pipeline checks the rest
 MOST_RATINGS = 20  # whole numbers up to so many may be classes or a quantity
-LONGEST_KEY = 30  # columns; DVC copies the key into dvc.lock several times a run
+LONGEST_KEY = 30  # columns; DVC rewrites the key in dvc.lock after every stage
 
 
 def survey(file: Path, given: dict[str, Any], scratch: Path) -> tuple[dict[str, Any], list[str]]:

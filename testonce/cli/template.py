@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from testonce.base import editing, lockfile, paths, pin
+from testonce.base.code import LIBRARY
 from testonce.base.params import Params, flat, load, read_yaml
 
-_LIBRARY = Path(__file__).resolve().parents[1]
-HOME = _LIBRARY / "template" if (_LIBRARY / "template").is_dir() else _LIBRARY.parent
+HOME = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
 WORKFLOW = Path(".github/workflows/report.yml")
 CONFUSION_TEMPLATE = Path("plots/confusion.vl.json")
 DVC_CONFIG = Path(".dvc/config")

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from testonce.base import stamps
 from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.base.words import listed, quote
@@ -44,6 +47,7 @@ def choose(train: Rows, params: Params) -> Choice:
 def fit_and_audit(train: Rows, params: Params) -> tuple[Features, list[Finding]]:
     choice = choose(train, params)
     features = fitting.fit(train, choice.names, params)
+    features = replace(features, stamp=stamps.of("fit_scaler", params))
     check_usable(features, params)
     found = audit(choice.sample, train.schema, features.columns, params)
     return features, [*found, *_left_out(features, choice), *_rare_classes(features)]

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from testonce.base import stamps
 from testonce.base.errors import UserError
 from testonce.base.words import counted
 from testonce.features.design import Design, monomials
@@ -108,6 +109,7 @@ class Features(Struct, frozen=True, dict=True):
     target: Target
     numbers: list[Number]
     categories: list[Levels]
+    stamp: stamps.Stamp = stamps.NONE
     format: Literal[1] = 1
 
     def __str__(self) -> str:

@@ -1,6 +1,5 @@
 """What a model is known by, in few enough numbers for git and with no row's data."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from testonce.base import files, paths
+from testonce.base import code, files, paths, stamps
 from testonce.base.params import Params
 from testonce.guard import version
 from testonce.models.stored import Model
@@ -17,10 +16,7 @@ from testonce.table import store
 # Of the target's spread, or of a probability: far above what rounding on another processor does to
 # an exact solution, and far below what would move a score.
 TOLERANCE = 1e-6
-TRAINING_CODE = [
-    Path(__file__).parents[1] / package
-    for package in ("base", "table", "split", "features", "models", "scoring")
-]
+CODE = (*stamps.CODE["fit_scaler"], "models", "scoring", "guard/fingerprint.py", "guard/version.py")
 
 
 class Fingerprint(Struct, frozen=True):
@@ -50,23 +46,18 @@ def probe(model: Model) -> list[float]:
 
 
 def take(model: Model, params: Params) -> Fingerprint:
-    code = hashlib.sha256()
-    for file in _sources(params):
-        if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith("."):
-            code.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return Fingerprint(
         probe(model),
         TOLERANCE * model.features.target.spread,
         store.note(paths.PROBE),
-        code.hexdigest()[:32],
+        code.digest(_sources(params)),
         version.digest(version.model_settings(params)),
     )
 
 
 def _sources(params: Params) -> Iterator[Path]:
     """Later stages depend on these through the fingerprint, which keeps dvc.lock short."""
-    for package in TRAINING_CODE:
-        yield from sorted(package.glob("*.py"))
+    yield from code.sources(*CODE)
     yield from (Path("stages/fit_scaler.py"), Path("stages/train.py"))
     if params.model.kind == "custom":
         own = Path(params.model.code)
@@ -80,3 +71,12 @@ def write(fingerprint: Fingerprint) -> None:
 
 def read(project: Path = Path()) -> Fingerprint:
     return files.read_json(project / paths.FINGERPRINT, tuple[Fingerprint])[0]
+
+
+def require_current(model: Model, params: Params) -> Fingerprint:
+    """Run alone, a stage may find the model of another branch, or of params since edited."""
+    found = read()
+    model.features.stamp.require_current(paths.MODEL, params)
+    if found.settings != version.digest(version.model_settings(params)):
+        raise stamps.stale(paths.MODEL, "train")
+    return found

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 from testonce.base import files, paths
-from testonce.base.git import ask
 
 SEALED = {"status": "sealed", "looks": None}
 
@@ -16,6 +15,8 @@ def in_experiment() -> bool:
 
 def has_moved_test_rows() -> bool:
     """Whether the test part differs from that of the commit which the experiment started from."""
+    from testonce.base.git import ask  # evaluate, which issues the ticket, runs no git
+
     committed = ask(Path(), "cat-file", "blob", f"HEAD:./{paths.SPLIT.as_posix()}")
     return (
         bool(committed) and json.loads(paths.SPLIT.read_bytes())["digests"]["test"] not in committed

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from testonce.base import files, paths
+from testonce.base import files, paths, stamps
 from testonce.base.errors import UserError
 from testonce.base.params import Params
-from testonce.guard import fingerprint, version
+from testonce.guard import fingerprint
 from testonce.guard.lock import Lock
 from testonce.guard.opening import Guard, Shown
 from testonce.guard.receipt import Result
@@ -24,25 +24,18 @@ def score_once(params: Params) -> Shown:
     """Whatever can fail without the test rows fails before the claim."""
     model = stored.load(paths.MODEL, params)
     positive_of(model.features.target.classes, params)
-    known_as, parts = fingerprint.read(), files.read_json(paths.SPLIT, Parts)
+    known_as = fingerprint.require_current(model, params)
+    parts = files.read_json(paths.SPLIT, Parts)
     files.built(paths.TEST)
     lock = Lock()
-    if not (lock.has_todays_model() and _is_todays(model, known_as, params)):
-        raise UserError(
-            f"{paths.MODEL} was not trained with today's params and rows.",
-            "run a plain `dvc repro`.",
-        )
-    guard = Guard(Path(), params, parts, known_as)
-    return guard.run(lambda: _score(model, params, parts.digests["test"]), lock.is_up_to_date)
-
-
-def _is_todays(model: stored.Model, known_as: fingerprint.Fingerprint, params: Params) -> bool:
-    """Run alone, this stage may find the model of another branch, or of params since edited."""
-    return (
-        known_as.settings == version.digest(version.model_settings(params))
+    if not (
+        lock.has_todays_model()
         and known_as.rows == store.note(paths.PROBE)
         and known_as.predicts_like(replace(known_as, probe=fingerprint.probe(model)))
-    )
+    ):
+        raise stamps.stale(paths.MODEL, "train")
+    guard = Guard(Path(), params, parts, known_as)
+    return guard.run(lambda: _score(model, params, parts.digests["test"]), lock.is_up_to_date)
 
 
 def _score(model: stored.Model, params: Params, test_hash: str) -> Result:

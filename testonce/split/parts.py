@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from testonce.base import stamps
 from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.base.progress import Progress
@@ -26,9 +27,9 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
     assign = METHODS[params.split.method](table, params)
     digests = {part: Digest() for part in PARTS}
     copies, probe, progress = Copies(table, params), _Probe(), Progress("split")
-    labels = Digest()
+    labels, stamp = Digest(), stamps.of("split", params)
     with ExitStack() as stack:
-        writers = [stack.enter_context(store.writing(path, table.schema)) for path in paths]
+        writers = [stack.enter_context(store.writing(path, table.schema, stamp)) for path in paths]
         for batch, span in table.with_spans():
             parts = assign(batch, span)
             hashes = row_hashes(batch, batch.columns)
@@ -46,7 +47,7 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
         _check_sizes(counts, params)
     # The probe says which rows a model is built from, so train needs no word of the test part.
     built_from = f"{digests['train']} {digests['validation']}"
-    with store.writing(probe_path, table.schema, built_from) as writer:
+    with store.writing(probe_path, table.schema, stamp, built_from) as writer:
         writer.add(joined(probe.rows))
     return Parts(
         counts, {part: str(each) for part, each in digests.items()}, str(labels), copies.findings()

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from testonce.base.startup import Later
 from testonce.table import Array
 from testonce.table.labels import Labels
+
+pc = Later("pyarrow.compute")  # 35 ms, which typed numbers do not need
 
 
 def to_numpy(array: pa.Array, dtype: type | str, null: float = np.nan) -> Array:
@@ -44,8 +47,6 @@ def to_labels(strings: pa.Array) -> Labels:
 
 
 def null_where(mask: pa.Array, array: pa.Array) -> pa.Array:
-    import pyarrow.compute as pc  # 25 ms, which writing predictions does not need
-
     return pc.if_else(mask, pa.nulls(1, array.type)[0], array)
 
 

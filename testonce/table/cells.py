@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from testonce.base.words import fold, quote
 from testonce.table import Array, hashing, moments, spelling
-from testonce.table.arrow import from_numpy, from_strings, null_where, to_labels, to_numpy
+from testonce.table.arrow import from_numpy, from_strings, null_where, pc, to_labels, to_numpy
 from testonce.table.batch import Column, Schema, Text, Values
 from testonce.table.source import RowError
 

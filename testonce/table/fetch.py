@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from testonce.base import stamps
 from testonce.base.download import local_copy
 from testonce.base.errors import UserError
-from testonce.base.params import Data
+from testonce.base.params import Data, Params
 from testonce.base.progress import Progress
 from testonce.base.words import counted, fold, quote
 from testonce.table import hashing, kinds, reader, store
@@ -73,7 +74,7 @@ def convert(file: Opened, data: Data, table: Path, most: float = math.inf) -> Fe
             columns = kinds.infer(source, data, known, {})
             schema = Schema(tuple(columns), data.missing, data.exact_text, source.has_header)
             try:
-                return _write(source, schema, target, table, most)
+                return _write(source, schema, data, table, most)
             except reader.CellError as error:
                 if error.column is None:
                     raise
@@ -106,10 +107,11 @@ def _check_names(source: Source, data: Data, file: str) -> None:
                 raise error
 
 
-def _write(source: Source, schema: Schema, target: str, table: Path, most: float) -> Fetched:
-    progress = Progress("fetch")
+def _write(source: Source, schema: Schema, data: Data, table: Path, most: float) -> Fetched:
+    target, progress = fold(data.target), Progress("fetch")
     columns, without_target = dict(enumerate(schema.columns)), 0
-    with store.writing(table, schema) as writer:
+    stamp = stamps.of("fetch", Params(data=data))
+    with store.writing(table, schema, stamp) as writer:
         for batch in reader.batches(source, columns, schema, (), most == math.inf, shortened):
             if (lacking := batch.hashes(target) == hashing.MISSING).any():
                 without_target += int(lacking.sum())

@@ -6,14 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from testonce.base.errors import UserError
 from testonce.base.params import Data
 from testonce.base.words import fold, quote
 from testonce.table import spelling
-from testonce.table.arrow import to_numpy
+from testonce.table.arrow import pc, to_numpy
 from testonce.table.batch import Column, Kind
 from testonce.table.cells import as_strings, is_number_type, is_time_type
 from testonce.table.moments import SERIAL

@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from testonce.base.words import quote, spelled
 from testonce.table import Array
-from testonce.table.arrow import to_numpy
+from testonce.table.arrow import pc, to_numpy
 from testonce.table.batch import Column
 from testonce.table.source import RowError
 

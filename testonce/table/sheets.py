@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook
 
 from testonce.base.errors import UserError
 from testonce.base.params import Data
 from testonce.base.words import fold, listed, quote, spelled
-from testonce.table.arrow import from_numpy, from_strings, null_where
+from testonce.table.arrow import from_numpy, from_strings, null_where, pc
 from testonce.table.source import HEAD_ROWS, Source, find_header, named
 
 

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from testonce.table.arrow import null_where, to_labels
+from testonce.table.arrow import null_where, pc, to_labels
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _DATE_LIKE = re.compile(

@@ -7,8 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from testonce.base import files
+from testonce.base import files, stamps
 from testonce.base.errors import UserError
+from testonce.base.params import Params
+from testonce.base.stamps import Stamp
 from testonce.table import records
 from testonce.table.batch import Batch, Schema, joined
 from testonce.table.packing import Packed, pack, unpack
@@ -20,6 +22,7 @@ _BATCH = msgspec.msgpack.Decoder(tuple[int, list[Packed]])
 class Header(Struct):
     schema: Schema  # which carries the format's version
     note: str
+    stamp: Stamp = stamps.NONE
 
 
 class Writer:
@@ -54,17 +57,19 @@ class Writer:
 
 
 @contextmanager
-def writing(path: Path, schema: Schema, note: str = "") -> Iterator[Writer]:
-    with records.writing(path, msgspec.json.encode(Header(schema, note))) as spool:
+def writing(path: Path, schema: Schema, stamp: Stamp, note: str = "") -> Iterator[Writer]:
+    with records.writing(path, msgspec.json.encode(Header(schema, note, stamp))) as spool:
         writer = Writer(spool, schema)
         yield writer
         writer.flush()
         spool.finish(writer.count)
 
 
-def read(path: Path) -> Rows:
+def read(path: Path, made_with: Params | None = None) -> Rows:
     """The table at `path`; a large one stays on disk."""
     with _opened(path) as (count, header, _):
+        if made_with:
+            header.stamp.require_current(path, made_with)
         return Rows(header.schema, count, Stored(path.resolve())).loaded_if_small()
 
 
