@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +15,7 @@ from testonce.base import paths
 from testonce.base.params import Params, changed
 from testonce.base.words import figure
 from testonce.features.fitted import Levels, Target
-from testonce.scoring import compare
+from testonce.scoring import compare, traces
 from testonce.scoring.intervals import quantile
 from testonce.scoring.predictions import Predictions
 from testonce.scoring.score import Scorer
@@ -198,3 +199,21 @@ def test_figures_keep_their_significant_digits():
         "0",
         "undefined",
     ]
+
+
+@pytest.mark.parametrize(("outputs", "sizes"), [(1, [1]), (3, [5, 0, 400_000]), (500, [3000, 7])])
+def test_stored_predictions_are_an_arrow_stream(tmp_path, outputs, sizes):
+    random, path = np.random.default_rng(0), tmp_path / "predictions.arrow"
+    count, ends = sum(sizes), np.cumsum([0, *sizes])
+    row, fold = random.integers(0, 2**64, count, np.uint64), random.integers(0, 9, count)
+    found = Predictions(fold % outputs, random.random((count, outputs)).T, fold + 1)
+    spans = map(slice, ends, ends[1:])
+    chunks = (traces.Traced(found.take(each), row[each], fold[each]) for each in spans)
+    assert [len(each.truth) for each in traces.written(path, chunks, outputs)] == sizes
+
+    expected = [row, fold, found.cluster, found.truth, *found.predicted]
+    theirs = pa.ipc.open_stream(path.read_bytes()).read_all()
+    assert theirs.schema.metadata == {b"format": b"1"}
+    np.testing.assert_equal([each.to_numpy() for each in theirs.columns], expected)
+    (truth, predicted, cluster), *rest = traces.read(path.read_bytes(), classes=True)
+    np.testing.assert_equal([*rest, cluster, truth, *predicted], expected)

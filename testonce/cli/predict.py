@@ -12,7 +12,6 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec.structs import replace
 from pyarrow import csv as arrow_csv
 
@@ -24,7 +23,7 @@ from testonce.base.progress import Progress
 from testonce.base.words import fold
 from testonce.models.predictor import Predictor
 from testonce.table import newrows, reader
-from testonce.table.arrow import from_labels, from_numpy, from_strings
+from testonce.table.arrow import from_labels, from_numpy, from_strings, pc
 from testonce.table.batch import Batch, Column, Text
 
 # What a spreadsheet would run: it starts like a formula, and is neither a number nor a lone sign.

@@ -1,6 +1,6 @@
-"""The validation predictions on disk, as an Arrow stream. nanoarrow starts sooner than pyarrow."""
+"""The validation predictions on disk, as an Arrow stream."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from testonce.scoring.predictions import Predictions
 from testonce.table import Array
 
 FORMAT = b"1"
+BATCH_CELLS = 1 << 20  # each batch is copied on its way to the file
 
 
 class Traced(NamedTuple):
@@ -25,7 +26,7 @@ class Traced(NamedTuple):
 
 
 def written(path: Path, chunks: Iterable[Traced], outputs: int) -> Iterator[Predictions]:
-    """Pass the chunks on while they are written."""
+    """Pass the chunks on while they are written. nanoarrow starts sooner than pyarrow."""
     fields = _fields(outputs)
     types = {name: na.Type[kind.upper()] for name, kind in fields}
     layout = na.Schema(na.Type.STRUCT, fields=types, metadata={"format": FORMAT})
@@ -34,21 +35,34 @@ def written(path: Path, chunks: Iterable[Traced], outputs: int) -> Iterator[Pred
     with files.replacing(path) as file:
         with StreamWriter.from_writable(pending) as stream:
             for (truth, predicted, cluster), row, fold in chunks:
-                columns = zip((row, fold, cluster, truth, *predicted), fields, strict=True)
-                arrays = [np.ascontiguousarray(values, kind) for values, (_, kind) in columns]
-                stream.write_array(na.c_array_from_buffers(layout, len(row), [], children=arrays))
-                file.write(pending.getvalue())
-                pending.truncate(pending.seek(0))
+                for arrays in _batches((row, fold, cluster, truth, *predicted), fields):
+                    batch = na.c_array_from_buffers(layout, len(arrays[0]), [], children=arrays)
+                    stream.write_array(batch)
+                    file.write(pending.getvalue())
+                    pending.truncate(pending.seek(0))
                 yield Predictions(truth, predicted, cluster)
         file.write(pending.getvalue())
 
 
+def _batches(columns: Sequence[Array], fields: list[tuple[str, str]]) -> Iterator[list[Array]]:
+    length = BATCH_CELLS // len(columns)
+    for start in range(0, len(columns[0]), length):
+        yield [
+            np.ascontiguousarray(values[start : start + length], kind)
+            for values, (_, kind) in zip(columns, fields, strict=True)
+        ]
+
+
 def read(content: bytes, classes: bool) -> Traced:
-    with na.ArrayStream.from_readable(content) as stream:
-        columns = list(stream.read_all().iter_children())
+    """With pyarrow: nanoarrow's views can outlive the memory that they point to."""
+    import pyarrow as pa
+
+    from testonce.table.arrow import to_numpy, whole
+
+    table = pa.ipc.open_stream(content).read_all()
     row, fold, cluster, truth, *predicted = (
-        np.concatenate([np.frombuffer(chunk.buffer(1), kind) for chunk in column.iter_chunks()])
-        for column, (_, kind) in zip(columns, _fields(len(columns) - 4), strict=True)
+        to_numpy(whole(column), kind)
+        for column, (_, kind) in zip(table.columns, _fields(table.num_columns - 4), strict=True)
     )
     truth = truth.astype(np.intp) if classes else truth
     return Traced(Predictions(truth, np.array(predicted), cluster), row, fold)
