@@ -66,6 +66,6 @@ test:
   remote: null  # a git remote, such as origin, that the team shares its ledger on
 
 run:
-  jobs: null  # how many folds or candidates are fitted at once; null is one per core
+  jobs: null  # how many processes fit folds or candidates, or share a large table; null is one per core
   device: cpu  # cpu or cuda, for gradient training
   scheduler: null  # the address of a Dask scheduler, for folds and sweeps

@@ -8,6 +8,7 @@ from pathlib import Path
 from testonce.base.errors import UserError
 
 SURELY_FREE = 256 << 20  # bytes that are taken without asking the system
+WIDE = 64  # columns from which BLAS puts all cores to use
 
 
 def cores() -> int:
@@ -22,8 +23,10 @@ def threads_for(rows: int, width: int) -> AbstractContextManager[object]:
     Its products are so short that waking a second thread for each gains nothing, and on a busy
     machine doubles the time.
     """
-    if width >= 64 or rows * width < 5_000_000:
-        return nullcontext()
+    return nullcontext() if width >= WIDE or rows * width < 5_000_000 else one_thread()
+
+
+def one_thread() -> AbstractContextManager[object]:
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1, "blas")

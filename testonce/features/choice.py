@@ -46,7 +46,7 @@ def choose(train: Rows, params: Params) -> Choice:
 
 def fit_and_audit(train: Rows, params: Params) -> tuple[Features, list[Finding]]:
     choice = choose(train, params)
-    features = fitting.fit(train, choice.names, params)
+    features = fitting.fit(train, choice.names, params, params.run)
     features = replace(features, stamp=stamps.of("fit_scaler", params))
     check_usable(features, params)
     found = audit(choice.sample, train.schema, features.columns, params)

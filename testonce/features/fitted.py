@@ -1,6 +1,5 @@
 """The statistics that were fitted on the training rows, and how they turn a batch into numbers."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from math import comb
 from typing import Literal
@@ -14,7 +13,6 @@ from testonce.base.words import counted
 from testonce.features.design import Design, monomials
 from testonce.table import Array, hashing
 from testonce.table.batch import Batch, Schema, Text
-from testonce.table.rows import Rows
 
 MAX_FEATURES = 25_000
 BLOCK_CELLS = 4 << 20
@@ -179,12 +177,6 @@ class Features(Struct, frozen=True, dict=True):
             for term, at in list(terms.items())[len(numbers) + 1 :]:
                 np.multiply(dense[terms[term[:-1]]], numbers[term[-1]], out=dense[at])
         return Design(dense, self.codes(batch), self.sizes)
-
-    def blocks(self, rows: Rows, degree: int = 1) -> Iterator[tuple[Design, Array]]:
-        """The design and the target of all the rows, in pieces of bounded size."""
-        for batch in rows:
-            for piece in batch.pieces(BLOCK_CELLS // self.dense_width(degree)):
-                yield self.design(piece, degree), self.target.of(piece)
 
     def names(self, degree: int = 1) -> list[str]:
         """What each column of the design is called."""

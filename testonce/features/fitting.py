@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from testonce.base import machine
-from testonce.base.params import Params
+from testonce.base.params import Params, Run
 from testonce.base.progress import Progress
 from testonce.base.words import fold, spelled
 from testonce.features.fitted import (
@@ -25,7 +25,7 @@ from testonce.table.batch import Batch, Text
 from testonce.table.rows import IN_MEMORY, Rows
 
 
-def fit(rows: Rows, names: Sequence[str], params: Params) -> Features:
+def fit(rows: Rows, names: Sequence[str], params: Params, run: Run | None = None) -> Features:
     """`names` are the feature columns. One that never varies in these rows is left out."""
     schema, target = rows.schema, fold(params.data.target)
     kinds = {name: schema.by_name[name].kind for name in names}
@@ -39,9 +39,13 @@ def fit(rows: Rows, names: Sequence[str], params: Params) -> Features:
 
     measured = numeric if classes else [*numeric, target]
     summary, progress = _Summary(len(measured)), Progress("fit_scaler")
+
+    def summed(batch: Batch, _: slice) -> tuple[Array, ...]:
+        return _summed([number_values(batch, schema, name) for name in measured], len(batch))
+
     with machine.threads_for(rows.count, len(measured)):
-        for batch, span in rows.with_spans():
-            summary.add([number_values(batch, schema, name) for name in measured], len(batch))
+        for batch, span, sums in rows.mapped(summed, run):
+            summary.add(*sums)
             for each in counts:
                 each.add(batch)
             if classes:
@@ -61,6 +65,21 @@ def fit(rows: Rows, names: Sequence[str], params: Params) -> Features:
     return Features(schema, fitted, numbers, categories)
 
 
+def _summed(columns: Sequence[Array], size: int) -> tuple[Array, ...]:
+    """What `_Summary.add` takes of a batch."""
+    table = np.array(columns).reshape(len(columns), size)
+    count, total = np.full(len(table), float(size)), table.sum(axis=1)
+    low, high = table.min(axis=1), table.max(axis=1)
+    for at in np.flatnonzero(np.isnan(total)):
+        known = table[at][~np.isnan(table[at])]
+        count[at], total[at] = len(known), known.sum()
+        low[at], high[at] = (known.min(), known.max()) if len(known) else (np.nan, np.nan)
+        table[at][np.isnan(table[at])] = total[at] / max(len(known), 1)
+    mean = total / count.clip(1)
+    table -= mean[:, None]
+    return count, mean, np.vecdot(table, table), low, high
+
+
 class _Summary:
     """Count, mean, squared deviations and range of columns, merged as Chan et al. (1979) do."""
 
@@ -68,19 +87,9 @@ class _Summary:
         self.count, self._mean, self._squares = np.zeros((3, width))
         self.low, self.high = np.full((2, width), np.nan)
 
-    def add(self, columns: Sequence[Array], size: int) -> None:
-        table = np.array(columns).reshape(len(columns), size)
-        count, total = np.full(len(table), float(size)), table.sum(axis=1)
-        low, high = table.min(axis=1), table.max(axis=1)
-        for at in np.flatnonzero(np.isnan(total)):
-            known = table[at][~np.isnan(table[at])]
-            count[at], total[at] = len(known), known.sum()
-            low[at], high[at] = (known.min(), known.max()) if len(known) else (np.nan, np.nan)
-            table[at][np.isnan(table[at])] = total[at] / max(len(known), 1)
-        mean = total / count.clip(1)
-        table -= mean[:, None]
+    def add(self, count: Array, mean: Array, squares: Array, low: Array, high: Array) -> None:
         step, share = mean - self._mean, count / (self.count + count).clip(1)
-        self._squares += np.vecdot(table, table) + step**2 * self.count * share
+        self._squares += squares + step**2 * self.count * share
         self._mean += step * share
         self.count += count
         self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)

@@ -1,6 +1,7 @@
 """The one place where the test rows are read."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -48,8 +49,9 @@ def _score(model: stored.Model, params: Params, test_hash: str) -> Result:
         raise mismatch
 
     def chunks() -> Iterator[Predictions]:
-        for batch, found in by_batch(model.estimator, target, rows, params):
-            digest.add(row_hashes(batch, batch.columns))
+        hashed = partial(row_hashes, names=rows.schema.by_name)
+        for hashes, found in by_batch(model.estimator, target, rows, params, hashed):
+            digest.add(hashes)
             yield found
 
     scorer = Scorer(target, replace(params, data=replace(params.data, positive=None)))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from testonce.features.blocks import Blocks
 from testonce.models import ridge
 from testonce.models.feed import feed
 from testonce.models.loop import Loop, Schedule, encoded_target, seeded, usual_schedule
@@ -14,7 +15,7 @@ from testonce.table import Array
 from testonce.table.batch import Batch
 
 
-def fit_linear(job: Job, blocks: ridge.Blocks) -> tuple[Array, History]:
+def fit_linear(job: Job, blocks: Blocks) -> tuple[Array, History]:
     """In whitened coordinates, so that unscaled or correlated columns do not slow it."""
     features, params, target = job.features, job.params, job.features.target
     degree, l1 = params.features.degree, params.model.penalty == "l1"

@@ -1,12 +1,13 @@
 """Linear and logistic regression, with an l2 or an l1 penalty."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from testonce.base import machine
+from testonce.features.blocks import Blocks
 from testonce.features.design import Design
 from testonce.features.fitted import BLOCK_CELLS, Features
 from testonce.models import logistic, ridge
@@ -52,7 +53,7 @@ def fit(job: Job) -> Trained:
     if job.params.model.solver == "gradient":
         from testonce.models.descent import fit_linear
 
-        weights, history = fit_linear(job, blocks_of(job))
+        weights, history = fit_linear(job, _blocks(job))
         return Trained(Linear(job.features, job.params.features.degree, weights), history)
     return Trained(fit_path(job, [job.params.lambda_])[0])
 
@@ -64,21 +65,22 @@ def fit_path(job: Job, lambdas: Sequence[float]) -> list[Linear]:
     falling = sorted(set(lambdas), reverse=True)
     with machine.threads_for(rows, width * features.target.scores):
         if features.target.classes:
-            path = logistic.path(blocks_of(job), rows, width, features.target.scores, falling, l1)
+            path = logistic.path(
+                _kept_blocks(job), rows, width, features.target.scores, falling, l1
+            )
         else:
-            path = ridge.path(_Blocks(job), rows, width, falling, l1)
+            path = ridge.path(_blocks(job), rows, width, falling, l1)
         found = dict(zip(falling, path, strict=True))
     return [Linear(features, degree, found[each]) for each in lambdas]
 
 
-class _Blocks(Struct, frozen=True):
-    job: Job
+def _blocks(job: Job) -> Blocks:
+    features, degree = job.features, job.params.features.degree
+    shared = job.alone and features.width(degree) < machine.WIDE
+    return Blocks(features, job.train, degree, job.params.run if shared else None)
 
-    def __iter__(self) -> Iterator[tuple[Design, Array]]:
-        return self.job.features.blocks(self.job.train, self.job.params.features.degree)
 
-
-def blocks_of(job: Job) -> Iterable[tuple[Design, Array]]:
-    """The training design, for a solver that goes through it many times."""
+def _kept_blocks(job: Job) -> Iterable[tuple[Design, Array]]:
+    """For a solver that goes through them many times."""
     row = job.features.dense_width(job.params.features.degree) + len(job.features.categories)
-    return list(_Blocks(job)) if machine.has_room(8 * row * job.train.count) else _Blocks(job)
+    return list(_blocks(job)) if machine.has_room(8 * row * job.train.count) else _blocks(job)

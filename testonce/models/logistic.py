@@ -1,24 +1,25 @@
 """Logistic and softmax regression: Newton's method, or L-BFGS where the Hessian would be large."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
 from msgspec import Struct
 
 from testonce.base.progress import Progress
+from testonce.features.design import Design
 from testonce.models import lasso
 from testonce.models.protocol import probabilities
-from testonce.models.ridge import Blocks
 from testonce.table import Array
 
 NEWTON_UNKNOWNS = 1000
 NEWTON_STEPS = 100
 CLOSE = 1e-10  # a step that promises less than this leaves an error of about its square
+Pieces = Iterable[tuple[Design, Array]]
 
 
 def path(
-    blocks: Blocks, rows: int, width: int, scores: int, lambdas: Sequence[float], l1: bool
+    blocks: Pieces, rows: int, width: int, scores: int, lambdas: Sequence[float], l1: bool
 ) -> list[Array]:
     """Weights of shape (scores, width) for each of the falling `lambdas`."""
     weights = np.zeros((scores, width))
@@ -36,7 +37,7 @@ def path(
 
 
 class _Loss(Struct, frozen=True):
-    blocks: Blocks
+    blocks: Pieces
     rows: int
     progress: Progress
 

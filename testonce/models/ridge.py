@@ -4,19 +4,19 @@ Normal equations square the condition number. Where that would cost more than 7 
 the rows are gone through again for a QR factor, which loses only half as many.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from testonce.base import machine
 from testonce.base.errors import UserError
+from testonce.features.blocks import Blocks
 from testonce.features.design import Design
 from testonce.models import lasso
 from testonce.table import Array
 
 WORST_CONDITION = 1e7
-Blocks = Iterable[tuple[Design, Array]]
 
 
 class Moments(NamedTuple):
@@ -48,16 +48,18 @@ def moments(blocks: Blocks, width: int) -> Moments:
         f"the exact solution for {width:,} features",
         "lower features.degree or features.max_categories.",
     )
-    gram, cross, shift, y_shift = np.zeros((width, width)), np.zeros(width), np.zeros(width), 0.0
-    for design, y in blocks:
-        dense = slice(len(design.dense))
-        if gram[0, 0] == 0:  # sums about a first guess of the means lose nothing to a large mean
-            shift[dense], y_shift = design.dense.mean(axis=1), y.mean()
-            shift[0] = 0
-        shifted = Design(design.dense - shift[dense, None], design.codes, design.sizes)
-        with np.errstate(over="ignore", invalid="ignore"):
-            gram += shifted.gram()
-        cross += shifted.sums((y - y_shift)[None])[0]
+    # Sums about a first guess of the means lose nothing to a large mean.
+    shift, y_shift = _first_means(blocks, width)
+
+    def sums(design: Design, y: Array) -> tuple[Array, Array]:
+        np.subtract(design.dense, shift[: len(design.dense), None], out=design.dense)
+        return design.gram(), design.sums((y - y_shift)[None])[0]
+
+    gram, cross = np.zeros((width, width)), np.zeros(width)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for more_gram, more_cross in blocks.mapped(sums):
+            gram += more_gram
+            cross += more_cross
     if not np.isfinite(gram).all():
         raise UserError(
             "the features are too large to square.",
@@ -65,6 +67,13 @@ def moments(blocks: Blocks, width: int) -> Moments:
         )
     found = Moments.of(gram, cross)
     return found._replace(x_mean=found.x_mean + shift[1:], y_mean=found.y_mean + y_shift)
+
+
+def _first_means(blocks: Blocks, width: int) -> tuple[Array, float]:
+    design, y = next(iter(blocks))
+    means = np.zeros(width)
+    means[1 : len(design.dense)] = design.dense[1:].mean(axis=1)
+    return means, y.mean()
 
 
 class Basis(NamedTuple):

@@ -1,7 +1,7 @@
 """Predictions beside the truth, a row per sample."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from testonce.split.units import clusters
 from testonce.table import Array
 from testonce.table.batch import Batch
 from testonce.table.rows import Rows
+
+T = TypeVar("T")
 
 
 class Predictions(NamedTuple):
@@ -28,18 +30,25 @@ class Predictions(NamedTuple):
 def predict(
     estimator: Estimator, target: Target, rows: Rows, params: Params
 ) -> Iterator[Predictions]:
-    return (found for _, found in by_batch(estimator, target, rows, params))
+    return (found for _, found in by_batch(estimator, target, rows, params, len))
 
 
 def by_batch(
-    estimator: Estimator, target: Target, rows: Rows, params: Params
-) -> Iterator[tuple[Batch, Predictions]]:
+    estimator: Estimator, target: Target, rows: Rows, params: Params, beside: Callable[[Batch], T]
+) -> Iterator[tuple[T, Predictions]]:
+    """With each batch's predictions, what `beside` makes of it."""
     cluster_of, progress = clusters(rows, params), Progress("scoring")
-    for batch, span in rows.with_spans():
+    # A net uses all cores as it is, and a user's model may not outlive a fork.
+    run = params.run if params.model.kind in ("linear", "boosting") else None
+
+    def work(batch: Batch, span: slice) -> tuple[T, Predictions]:
         if not np.isfinite(predicted := estimator.predict(batch)).all():
             raise UserError(
                 "the model predicts NaN or infinity for some rows.",
                 "look for extreme values in the features, or for a fault in a custom model.",
             )
-        yield batch, Predictions(target.of(batch), predicted, cluster_of(batch, span))
+        return beside(batch), Predictions(target.of(batch), predicted, cluster_of(batch, span))
+
+    for _, span, result in rows.mapped(work, run):
+        yield result
         progress.show(f"{span.stop:,} of {rows.count:,} rows")

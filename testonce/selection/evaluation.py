@@ -117,8 +117,9 @@ def _identity(batch: Batch, params: Params) -> Array:
 
 
 def _held_out(model: Model, rows: Rows, params: Params) -> Iterator[Traced]:
-    for batch, found in predictions.by_batch(model.estimator, model.features.target, rows, params):
-        yield Traced(found, _identity(batch, params), np.zeros(len(batch), np.int32))
+    target, identity = model.features.target, partial(_identity, params=params)
+    for row, found in predictions.by_batch(model.estimator, target, rows, params, identity):
+        yield Traced(found, row, np.zeros(len(row), np.int32))
 
 
 def _noting(

@@ -13,6 +13,7 @@ import numpy as np
 from testonce.base import machine
 from testonce.base.params import Params
 from testonce.features import fitting
+from testonce.features.blocks import Blocks
 from testonce.features.design import Design
 from testonce.features.fitted import Features
 from testonce.models import ridge
@@ -55,7 +56,7 @@ def shortcut_for(pool: Pool, candidates: Candidates) -> "Shortcut | None":
 class Shortcut:
     def __init__(self, pool: Pool, features: Features, params: Params, lambdas: Array) -> None:
         self.lambdas = lambdas
-        designs, targets = zip(*features.blocks(pool.rows, params.features.degree), strict=True)
+        designs, targets = zip(*Blocks(features, pool.rows, params.features.degree), strict=True)
         self.design = Design.joined(designs)
         dense = self.design.dense
         self.y_mean = features.target.mean

@@ -23,18 +23,23 @@ class Copies:
         self._hashes: list[Array] = []
         self._held: list[Array] = []
 
-    def add(self, batch: Batch, parts: Array) -> None:
+    def watched(self, batch: Batch, parts: Array) -> tuple[Array, Array]:
+        """The hashes of the batch's watched rows, and whether each is held out."""
         hashes = row_hashes(batch, self._names)
-        watched = uniform(hashes, "copies") < self._share
-        self._hashes.append(hashes[watched])
-        self._held.append(parts[watched] != TRAIN)
+        chosen = np.flatnonzero(uniform(hashes, "copies") < self._share)
+        return hashes[chosen], parts[chosen] != TRAIN
+
+    def add(self, hashes: Array, held: Array) -> None:
+        self._hashes.append(hashes)
+        self._held.append(held)
 
     def findings(self) -> list[Finding]:
         hashes, held = np.concatenate(self._hashes), np.concatenate(self._held)
         train = np.sort(hashes[~held])
         if self._spread or len(train) == 0:
             return []
-        found = train[train.searchsorted(hashes[held]).clip(max=len(train) - 1)] == hashes[held]
+        others = np.sort(hashes[held])  # a search in order stays in the processor's cache
+        found = train[train.searchsorted(others).clip(max=len(train) - 1)] == others
         if mostly_copies(train):
             message = "Most rows share their features with others, and each such set has one part."
             fix = "set split.method to stable and split.spread_copies to true."

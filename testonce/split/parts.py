@@ -28,12 +28,15 @@ def write_parts(table: Rows, params: Params, paths: Sequence[Path], probe_path: 
     digests = {part: Digest() for part in PARTS}
     copies, probe, progress = Copies(table, params), _Probe(), Progress("split")
     labels, stamp = Digest(), stamps.of("split", params)
+
+    def placed(batch: Batch, span: slice) -> tuple[Array, Array, tuple[Array, Array]]:
+        parts = assign(batch, span)
+        return parts, row_hashes(batch, batch.columns), copies.watched(batch, parts)
+
     with ExitStack() as stack:
         writers = [stack.enter_context(store.writing(path, table.schema, stamp)) for path in paths]
-        for batch, span in table.with_spans():
-            parts = assign(batch, span)
-            hashes = row_hashes(batch, batch.columns)
-            copies.add(batch, parts)
+        for batch, span, (parts, hashes, watched) in table.mapped(placed, params.run, busy=True):
+            copies.add(*watched)
             for part, (writer, digest) in enumerate(zip(writers, digests.values(), strict=True)):
                 members = np.flatnonzero(parts == part)
                 writer.add(piece := batch.take(members))

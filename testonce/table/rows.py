@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
 
+from testonce.base import forks
+from testonce.base.params import Run
 from testonce.table import Array
 from testonce.table.batch import Batch, Schema, joined
 
+T = TypeVar("T")
 IN_MEMORY = 64 << 20  # bytes up to which a table is read once and kept
 
 
@@ -32,6 +36,15 @@ class Rows(Struct, frozen=True):
         for batch in self:
             yield batch, slice(start, start + len(batch))
             start += len(batch)
+
+    def mapped(
+        self, work: Callable[[Batch, slice], T], run: Run | None, busy: bool = False
+    ) -> Iterator[tuple[Batch, slice, T]]:
+        """Each batch, its span and its result. With `run`, processes share a large table."""
+        if run is None or self.size <= IN_MEMORY:
+            return ((batch, span, work(batch, span)) for batch, span in self.with_spans())
+        done = forks.mapped(lambda placed: work(*placed), self.with_spans, run.jobs, busy)
+        return ((batch, span, result) for (batch, span), result in done)
 
     def gather(self, values: Callable[[Batch], Array]) -> Array:
         """One value for every row, of which there must be at least one."""
