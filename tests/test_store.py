@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import testonce
-from testonce.base import paths
+from testonce.base import machine, paths
 from testonce.base.errors import UserError
 from testonce.table import records
 from testonce.table.batch import Batch, joined, numbers_of
@@ -62,7 +62,8 @@ def test_the_pieces_of_a_large_table_are_the_bytes_of_one_file(lab, request):
     frame = table(110_000, messy=True).assign(few=np.arange(110_000) // 400)
     frame.loc[20_000:, "a"] = frame.a.round(1)  # batches differ in their decimals, and in gaps
     frame.loc[40_000, "c"] = np.nan
-    project = lab(frame, STABLE).stages()
+    with machine.one_thread():  # as for a large table
+        project = lab(frame, STABLE).stages()
     tables = (paths.TABLE, paths.TRAIN, paths.VALIDATION, paths.TEST)
     others = (paths.PROBE, paths.SPLIT, paths.MODEL)
     whole = {path: (project / path).read_bytes() for path in tables + others}
