@@ -23,7 +23,7 @@ from testonce.table.quoting import Quoting
 from testonce.table.source import HEAD_ROWS, Block, RowError, Source, find_header, named
 
 SEPARATORS = ",;\t|"
-BLOCK = 4 << 20  # bytes; a wide table gets more, so that a block still holds many rows
+BLOCK = 6 << 20  # bytes; a wide table gets more, so that a block still holds many rows
 PIECE = 256 << 10  # of a block, parsed at once: it stays in the processor's cache
 SAMPLE = 256 << 10
 MAX_ROW = 64 << 20
@@ -57,7 +57,7 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
             yield from dialect.chunks(file, size)
 
     def blocks(columns: Mapping[int, Column]) -> Iterator[Block]:
-        for chunk in chunks(min(max(BLOCK, dialect.width << 14), 8 * BLOCK)):
+        for chunk in chunks(min(max(BLOCK, dialect.width << 14), 5 * BLOCK)):
             yield partial(dialect.parse, chunk, columns)
 
     halves = islice(chunks(max(SAMPLE, dialect.width << 10) // 2), 2)
