@@ -154,6 +154,13 @@ def test_a_heavy_library_is_imported_only_to_train_its_model(ready, kind, other)
     assert "numpy" in modules and not re.search(r"torch\._C|sklearn", modules)
 
 
+def test_opening_a_scikit_learn_model_spares_pandas_but_leaves_it_usable(ready):
+    ready.set({"model.kind": "custom", "model.settings.n_estimators": 2}).stages("train")
+    assert "pandas.core" not in ready.run("python -X importtime -m stages.evaluate")
+    script = "import testonce as t; print(t.load_model().predict(t.load_rows('train')).dtype)"
+    assert ready.run(f'python -c "{script}"') == "float64\n"
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

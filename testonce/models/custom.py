@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from testonce.base import machine
+from testonce.base import machine, startup
 from testonce.base.errors import UserError
 from testonce.base.params import Model
 from testonce.base.words import quote
@@ -149,5 +149,9 @@ def _train(job: Job, build: Callable[[], Any], degree: int) -> Trained:
 
 
 def load(features: Features, arrays: Mapping[str, Array]) -> Custom:
+    stored = arrays["pickle"].tobytes()
     with _blamed("the stored model cannot be opened"):
-        return Custom(features, int(arrays["degree"][0]), pickle.loads(arrays["pickle"].tobytes()))
+        if b"sklearn." in stored[:100]:  # a pickle starts with the name of its class
+            with startup.without("pandas"):  # 0.2 s; whatever needs pandas imports it later
+                importlib.import_module("sklearn")
+        return Custom(features, int(arrays["degree"][0]), pickle.loads(stored))
