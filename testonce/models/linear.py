@@ -1,6 +1,6 @@
 """Linear and logistic regression, with an l2 or an l1 penalty."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from testonce.base import machine
 from testonce.features.blocks import Blocks
-from testonce.features.design import Design
 from testonce.features.fitted import BLOCK_CELLS, Features
 from testonce.models import logistic, ridge
 from testonce.models.protocol import Job, Trained, probabilities
@@ -80,7 +79,7 @@ def _blocks(job: Job) -> Blocks:
     return Blocks(features, job.train, degree, job.params.run if shared else None)
 
 
-def _kept_blocks(job: Job) -> Iterable[tuple[Design, Array]]:
+def _kept_blocks(job: Job) -> logistic.Pieces:
     """For a solver that goes through them many times."""
     row = job.features.dense_width(job.params.features.degree) + len(job.features.categories)
     return list(_blocks(job)) if machine.has_room(8 * row * job.train.count) else _blocks(job)
