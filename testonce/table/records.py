@@ -6,6 +6,7 @@ the pieces that changed. The pieces, end to end, are what the one file would be.
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -74,14 +75,18 @@ def writing(path: Path, first: bytes) -> Iterator[Spool]:
         _remove(partial)
 
 
-def read(path: Path) -> Generator[bytes]:
-    """The count, and then each record."""
+def read(path: Path) -> Generator[memoryview]:
+    """The count, and then each record. A piece stays open as long as one of its records is held."""
     for at, piece in enumerate(sorted(path.glob("[0-9]*")) if path.is_dir() else [path]):
         with piece.open("rb") as file:
-            if at == 0:
-                yield file.read(8)
-            while length := file.read(4):
-                yield file.read(int.from_bytes(length, "little"))
+            rest = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        if at == 0:
+            yield rest[:8]
+            rest = rest[8:]
+        while rest:
+            end = 4 + int.from_bytes(rest[:4], "little")
+            yield rest[4:end]
+            rest = rest[end:]
 
 
 def _framed(record: bytes) -> list[bytes]:

@@ -57,7 +57,8 @@ class Rows(Struct, frozen=True):
         return gathered
 
     def loaded(self) -> Rows:
-        return Rows(self.schema, self.count, list(self))
+        """A copy, which keeps no file open."""
+        return Rows(self.schema, self.count, [each.take(np.arange(len(each))) for each in self])
 
     def loaded_if_small(self) -> Rows:
         return self.loaded() if self.size <= IN_MEMORY else self

@@ -96,11 +96,11 @@ class Stored(Struct, frozen=True):
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[int, Header, Iterator[bytes]]]:
+def _opened(path: Path) -> Iterator[tuple[int, Header, Iterator[memoryview]]]:
     with closing(records.read(files.built(path))) as found:
         try:
             count = int.from_bytes(next(found, b""), "little")
-            yield count, files.from_json(next(found, b""), Header, path), found
+            yield count, files.from_json(bytes(next(found, b"")), Header, path), found
         except (ValueError, TypeError, msgspec.DecodeError) as error:
             raise UserError(
                 f"{path.name} is damaged: {error}.", "delete it and run `dvc repro`."
