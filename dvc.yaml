@@ -68,7 +68,7 @@ stages:
       - testonce/models
       - testonce/scoring
       - testonce/guard/fingerprint.py
-      - testonce/guard/version.py
+      - testonce/guard/reuse.py
     params:
       - seed
       - lambda
@@ -96,7 +96,6 @@ stages:
       - models/model.safetensors
       - models/training.json
       - stages/evaluate.py
-      - ${model.code}
       - testonce/selection
       - testonce/guard/seal.py
     params:
@@ -120,7 +119,6 @@ stages:
       - data/test.rows
       - data/probe.rows
       - data/ticket
-      - metrics/split.json
       - metrics/fingerprint.json
       - models/model.safetensors
       - stages/test_once.py

@@ -105,6 +105,7 @@ class _Case(NamedTuple):
     ours: dict[str, Any]
     peer: dict[str, str]
     tolerance: float | None  # of the answers; None where the models differ
+    move: Callable[[Project], Cost] = Project.after_lambda
 
 
 _RIDGE = _Case("linear", {}, {}, ITERATED)
@@ -112,15 +113,17 @@ _MLP = _Case("MLP, against `MLPRegressor`", {"model.kind": "mlp"}, {"kind": "mlp
 _BOOSTING = _Case("boosting, same settings", {"model.kind": "boosting"}, {"kind": "boosting"}, 0.03)
 # The two sides draw their own folds.
 _KFOLD = _Case("k-fold", {"evaluate.method": "kfold"}, {"method": "kfold"}, 0.15)
+_FOREST = _Case(
+    "custom: a random forest, which ignores it",
+    {"model.kind": "custom", "model.settings.n_jobs": -1},
+    {"kind": "forest"},
+    0.03,
+)
 _OTHERS = (
     _Case("lasso", {"model.penalty": "l1"}, {"kind": "lasso"}, ITERATED),
     _Case("gradient solver, against SAG", {"model.solver": "gradient"}, {"kind": "gradient"}, 0.01),
-    _Case(
-        "custom: a random forest",
-        {"model.kind": "custom", "model.settings.n_jobs": -1},
-        {"kind": "forest"},
-        0.03,
-    ),
+    _FOREST,
+    _FOREST._replace(name="that forest after a `seed` change", move=Project.after_seed),
     _Case("leave-one-out, against `RidgeCV`", {"evaluate.method": "loo"}, {"method": "loo"}, 0.15),
     _Case("bootstrap", {"evaluate.method": "bootstrap"}, {"method": "bootstrap"}, 0.5),
 )
@@ -139,8 +142,8 @@ def _compare_case(scratch: Path, table: Table, case: _Case, rounds: int) -> None
     for side, settings in ((ours, case.ours), (peer, case.peer)):
         side.make()
         side.set(settings)
-        side.run("dvc repro fit_scaler")
-    costs = in_turns(rounds, ours.after_lambda, peer.after_lambda)
+        side.run("dvc repro")
+    costs = in_turns(rounds, partial(case.move, ours), partial(case.move, peer))
     mine, theirs = ours.loss(), peer.loss_on_rows_of(ours)
     told = f"loss {mine:.3f} against {theirs:.3f}"
     differ = agree(mine, theirs, case.tolerance) if case.tolerance else told

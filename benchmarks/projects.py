@@ -21,6 +21,7 @@ class Project:
     def __init__(self, scratch: Path, table: Table) -> None:
         self.folder, self.table = Path(mkdtemp(dir=scratch)), table
         self._strengths = (0.01 + step / 1e4 for step in count(1))  # never one that DVC has cached
+        self._seeds = count(1)
 
     def make(self) -> Cost:
         self.remove()
@@ -52,6 +53,10 @@ class Project:
 
     def after_lambda(self) -> Cost:
         self.set({"lambda": round(next(self._strengths), 4)})
+        return self.run("dvc repro")
+
+    def after_seed(self) -> Cost:
+        self.set({"seed": next(self._seeds)})
         return self.run("dvc repro")
 
     def experiment(self) -> Cost:
@@ -102,7 +107,7 @@ class Peer(Project):
             "target": table.target,
             "task": table.task,
         }
-        settings |= {"lambda": "0.01", "kind": "linear", "method": "holdout"}
+        settings |= {"seed": "0", "lambda": "0.01", "kind": "linear", "method": "holdout"}
         (self.folder / "params.yaml").write_text(
             "".join(f"{key}: {value}\n" for key, value in settings.items())
         )

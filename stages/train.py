@@ -3,7 +3,7 @@
 from testonce.base import files, paths, stage
 from testonce.base.params import Params
 from testonce.features.fitted import Features
-from testonce.guard import fingerprint
+from testonce.guard import fingerprint, reuse
 from testonce.models import stored
 from testonce.scoring.training import train, write_plots
 from testonce.table import store
@@ -12,6 +12,9 @@ from testonce.table import store
 def main(params: Params) -> None:
     features = files.read_json(paths.SCALER, Features)
     features.stamp.require_current(paths.SCALER, params)
+    if reuse.restore_outputs(features, params):
+        print("the model stays as it is: an estimator ignores lambda and the train section.")
+        return
     rows, validation = store.read(paths.TRAIN, params), store.read(paths.VALIDATION, params)
     model, training = train(features, rows, validation, params)
     stored.save(model, paths.MODEL)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from testonce.api import load_model, load_rows
     from testonce.base.errors import UserError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["UserError", "load_model", "load_rows"]
 
 

@@ -75,7 +75,7 @@ class Histories(RuleBasedStateMachine):
             )
 
         with suppress(Crash, Refusal):
-            guard.run(score, lambda: forced)
+            guard.run(lambda: score, lambda: forced)
             found = read_metrics(self.project.path)
             assert self.shown.setdefault((strength, test_hash), (code, found["rmse"])) == (
                 code,

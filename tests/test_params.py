@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from testonce.base import editing, params, paths
 from testonce.base.errors import UserError
 from testonce.base.params import Params, changed, flat
-from testonce.guard import version
+from testonce.models import version
 from tests.support import ROOT
 
 SHIPPED = (ROOT / paths.PARAMS).read_text()

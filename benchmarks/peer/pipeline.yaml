@@ -16,7 +16,7 @@ stages:
   train:
     cmd: python steps.py train
     deps: [steps.py, train.arrow, validation.arrow, scaler.joblib]
-    params: [lambda, kind, task]
+    params: [seed, lambda, kind, task]
     outs: [model.joblib]
     metrics:
       - train.json: {cache: false}

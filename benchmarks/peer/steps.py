@@ -117,9 +117,8 @@ def estimator(rows: int) -> Any:
     if kind == "forest":  # the custom model that testonce ships
         from sklearn.ensemble import RandomForestRegressor
 
-        # A forest has no lambda. Were it the same in each round, DVC would not score it again.
         return RandomForestRegressor(
-            min_samples_leaf=5, max_features=0.5, n_jobs=-1, random_state=round(1e4 * strength)
+            min_samples_leaf=5, max_features=0.5, n_jobs=-1, random_state=PARAMS["seed"]
         )
 
     from sklearn.linear_model import Lasso, LogisticRegression, Ridge

@@ -53,17 +53,32 @@ def is_locked_with(
     if not set(stages) <= set(locked):
         return False
     made = _listed(locked, stages, "outs")
-    for stage in stages:
-        for key, value in locked[stage].get("params", {}).get(paths.PARAMS.name, {}).items():
-            section, _, name = key.rpartition(".")
-            if (params.get(section, {}) if section else params).get(name) != value:
-                return False
-        if any(
-            made.get(path, each).get("md5") != each.get("md5")
-            for path, each in _listed(locked, [stage], "deps").items()
-        ):
-            return False
-    return True
+    return not any(edited_params(locked[stage], params) for stage in stages) and all(
+        made.get(each["path"], each).get("md5") == each.get("md5")
+        for stage in stages
+        for each in locked[stage].get("deps", [])
+    )
+
+
+def edited_params(stage: Mapping[str, Any], params: Mapping[str, Any]) -> set[str]:
+    """Those of a stage in the lock file that have another value now."""
+
+    def today(key: str) -> Any:
+        section, _, name = key.rpartition(".")
+        return (params.get(section, {}) if section else params).get(name)
+
+    used = stage.get("params", {}).get(paths.PARAMS.name, {})
+    return {key for key, value in used.items() if today(key) != value}
+
+
+def has_outputs(
+    project: Path, locked: Mapping[str, Any], stages: Sequence[str], outputs: Sequence[Path]
+) -> bool:
+    """Whether these lie on disk as those stages left them."""
+    made = _listed(locked, stages, "outs")
+    return all(
+        path.as_posix() in made and matches(project, made[path.as_posix()]) for path in outputs
+    )
 
 
 def ran_as_set(project: Path, stages: Sequence[str], outputs: Sequence[Path]) -> bool:
@@ -74,11 +89,9 @@ def ran_as_set(project: Path, stages: Sequence[str], outputs: Sequence[Path]) ->
     locked = locked_stages(project)
     if not is_locked_with(locked, stages, read_yaml(project / paths.PARAMS, paths.PARAMS)):
         return False
-    made, used = _listed(locked, stages, "outs"), _listed(locked, stages, "deps")
-    if not all(
-        path.as_posix() in made and matches(project, made[path.as_posix()]) for path in outputs
-    ):
+    if not has_outputs(project, locked, stages, outputs):
         return False
+    made, used = _listed(locked, stages, "outs"), _listed(locked, stages, "deps")
     since = min((project / path).stat().st_mtime for path in outputs)
     sources = (each for path, each in used.items() if path not in made and "://" not in path)
     return all(_is_old(project, each, since) or matches(project, each) for each in sources)
@@ -86,9 +99,26 @@ def ran_as_set(project: Path, stages: Sequence[str], outputs: Sequence[Path]) ->
 
 def cached(project: Path, locked: Mapping[str, Any], path: Path) -> bytes:
     """That run's output, which must lie whole in the cache's usual place."""
-    wanted = _listed(locked, list(locked), "outs").get(path.as_posix(), {}).get("md5", "")
-    file = project / paths.CACHE / wanted[:2] / wanted[2:]
-    if not (file.is_file() and md5(file) == wanted):
+    entry = _listed(locked, list(locked), "outs").get(path.as_posix(), {})
+    return _from_cache(project, entry.get("md5", ""))
+
+
+def cached_outputs(project: Path, entries: Sequence[Mapping[str, Any]]) -> dict[Path, bytes]:
+    """The same for every file of these outputs, some of which may be folders."""
+    wanted: dict[Path, str] = {}
+    for entry in entries:
+        path, digest = Path(entry["path"]), entry.get("md5", "")
+        if digest.endswith(".dir"):
+            inside = json.loads(_from_cache(project, digest))
+            wanted |= {path / each["relpath"]: each["md5"] for each in inside}
+        else:
+            wanted[path] = digest
+    return {path: _from_cache(project, digest) for path, digest in wanted.items()}
+
+
+def _from_cache(project: Path, digest: str) -> bytes:
+    file = project / paths.CACHE / digest[:2] / digest[2:]
+    if not (file.is_file() and md5(file) == digest.removesuffix(".dir")):
         raise FileNotFoundError(file)
     return file.read_bytes()
 

@@ -5,18 +5,19 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from testonce.base import code, files, paths, stamps
 from testonce.base.params import Params
-from testonce.guard import version
+from testonce.features.fitted import Features
+from testonce.models import version
 from testonce.models.stored import Model
 from testonce.table import store
 
 # Of the target's spread, or of a probability: far above what rounding on another processor does to
 # an exact solution, and far below what would move a score.
 TOLERANCE = 1e-6
-CODE = (*stamps.CODE["fit_scaler"], "models", "scoring", "guard/fingerprint.py", "guard/version.py")
+CODE = (*stamps.CODE["fit_scaler"], "models", "scoring", "guard/fingerprint.py")
 
 
 class Fingerprint(Struct, frozen=True):
@@ -25,6 +26,7 @@ class Fingerprint(Struct, frozen=True):
     rows: str  # digest of the rows that it was built from
     code: str  # digest of the code that built it
     settings: str  # digest of the settings that it heeded
+    recipe: str | UnsetType = UNSET  # of a custom estimator: a digest of it before the fit
     format: Literal[1] = 1
 
     def predicts_like(self, other: "Fingerprint") -> bool:
@@ -46,13 +48,19 @@ def probe(model: Model) -> list[float]:
 
 
 def take(model: Model, params: Params) -> Fingerprint:
+    recipe = getattr(model.estimator, "recipe", "") or UNSET
     return Fingerprint(
         probe(model),
         TOLERANCE * model.features.target.spread,
         store.note(paths.PROBE),
         code.digest(_sources(params)),
-        version.digest(version.model_settings(params)),
+        _settings(params, recipe),
+        recipe,
     )
+
+
+def _settings(params: Params, recipe: str | UnsetType) -> str:
+    return version.digest(version.model_settings(params, estimator=bool(recipe)))
 
 
 def _sources(params: Params) -> Iterator[Path]:
@@ -70,13 +78,21 @@ def write(fingerprint: Fingerprint) -> None:
 
 
 def read(project: Path = Path()) -> Fingerprint:
-    return files.read_json(project / paths.FINGERPRINT, tuple[Fingerprint])[0]
+    return decoded(files.built(project / paths.FINGERPRINT).read_bytes())
+
+
+def decoded(content: bytes) -> Fingerprint:
+    return files.from_json(content, tuple[Fingerprint], paths.FINGERPRINT)[0]
 
 
 def require_current(model: Model, params: Params) -> Fingerprint:
     """Run alone, a stage may find the model of another branch, or of params since edited."""
+    return current(model.features, params)
+
+
+def current(features: Features, params: Params) -> Fingerprint:
     found = read()
-    model.features.stamp.require_current(paths.MODEL, params)
-    if found.settings != version.digest(version.model_settings(params)):
+    features.stamp.require_current(paths.MODEL, params)
+    if found.settings != _settings(params, found.recipe):
         raise stamps.stale(paths.MODEL, "train")
     return found

@@ -13,12 +13,17 @@ STAGE = "test_once"
 class Lock:
     def __init__(self) -> None:
         self._stages = lockfile.locked_stages(Path())
+        self._trained = [each for each in lockfile.up_to("train") if each in self._stages]
         self._params = read_yaml(paths.PARAMS, paths.PARAMS)
 
     def has_todays_model(self) -> bool:
         """As far as it knows: a stage that was run by hand leaves no entry."""
-        stages = [each for each in lockfile.up_to("train") if each in self._stages]
-        return lockfile.is_locked_with(self._stages, stages, self._params)
+        return lockfile.is_locked_with(self._stages, self._trained, self._params)
+
+    def knows_model_and_fingerprint(self) -> bool:
+        """Whether the two on disk come from one run."""
+        outputs = (paths.MODEL, paths.FINGERPRINT)
+        return lockfile.has_outputs(Path(), self._stages, self._trained, outputs)
 
     def is_up_to_date(self) -> bool:
         """Whether dvc.lock names just what dvc.yaml does, and all of it matches the disk.

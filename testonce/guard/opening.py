@@ -16,14 +16,18 @@ from testonce.base.errors import UserError
 from testonce.base.git import GitError, ask
 from testonce.base.params import Params
 from testonce.base.words import fold
-from testonce.guard import rule, version
+from testonce.guard import rule
 from testonce.guard.fingerprint import Fingerprint
 from testonce.guard.ledger import Ledger
 from testonce.guard.receipt import Pair, Receipt, Result, Target
 from testonce.guard.team import Remote
+from testonce.models import version
 from testonce.scoring.intervals import LEVEL
 from testonce.scoring.score import Flat
 from testonce.split.record import Parts
+
+# Does all that can fail without the test rows, and gives the function that reads and scores them.
+Preparation = Callable[[], Callable[[], Result]]
 
 
 def level(looks: int) -> float:
@@ -87,21 +91,33 @@ def read_metrics(project: Path) -> dict[str, Any]:
 class Guard:
     def __init__(self, project: Path, params: Params, parts: Parts, model: Fingerprint) -> None:
         self.project, self.params, self.model = project, params, model
-        self.pair = Pair(parts.digests["test"], version.digest(version.settings(params)))
+        self._own = Pair(parts.digests["test"], version.digest(version.settings(params)))
         self.target = Target(fold(params.data.target), parts.labels)
         self.ledger = Ledger(project)
         self.remote = Remote(self.ledger, params.test.remote) if params.test.remote else None
+
+    @property
+    def pair(self) -> Pair:
+        """Settings that a custom model ignores make no new version. Only its predictions tell."""
+        alike = (
+            each.pair
+            for each in self.ledger.openings
+            if each.test_hash == self._own.test_hash
+            and each.model.predicts_like(self.model)
+            and version.may_be_ignored(self.params, each.params, each.params_version)
+        )
+        return next(alike, self._own)
 
     def shown(self, receipt: Receipt) -> Shown:
         return Shown(
             receipt, self.ledger.looks(self.target), not receipt.model.predicts_like(self.model)
         )
 
-    def run(self, score: Callable[[], Result], up_to_date: Callable[[], bool]) -> Shown:
-        """`score` reads the test rows. `up_to_date` says that DVC had no reason to run this."""
+    def run(self, prepare: Preparation, up_to_date: Callable[[], bool]) -> Shown:
+        """`up_to_date` says that DVC had no reason to run this."""
         with self.ledger.locked():
             try:
-                receipt, restored = self._settle(score, up_to_date)
+                receipt, restored = self._settle(prepare, up_to_date)
             finally:
                 self.ledger.write_files()
             shown = self.shown(receipt)._replace(restored=restored)
@@ -117,9 +133,7 @@ class Guard:
                     )
             return shown
 
-    def _settle(
-        self, score: Callable[[], Result], up_to_date: Callable[[], bool]
-    ) -> tuple[Receipt, bool]:
+    def _settle(self, prepare: Preparation, up_to_date: Callable[[], bool]) -> tuple[Receipt, bool]:
         unreachable = self._fetch()
         while True:
             self.ledger.write_refs()
@@ -131,7 +145,7 @@ class Guard:
             if unreachable:
                 raise unreachable
             self._require_sound_files()
-            claim = decision.claim or self._new_claim()
+            score, claim = prepare(), decision.claim or self._new_claim()
             if self._place(claim):
                 receipt = replace(claim, result=score())
                 self.ledger.record(receipt)
@@ -180,7 +194,7 @@ class Guard:
             ask(self.project, "rev-parse", "--verify", "HEAD"),
             self.ledger.clone,
             *self.target,
-            *self.pair,
+            *self._own,
             version.settings(self.params),
             self.model,
         )

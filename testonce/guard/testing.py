@@ -1,7 +1,7 @@
 """The one place where the test rows are read."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,20 +23,25 @@ from testonce.table import store
 
 def score_once(params: Params) -> Shown:
     """Whatever can fail without the test rows fails before the claim."""
-    model = stored.load(paths.MODEL, params)
-    positive_of(model.features.target.classes, params)
-    known_as = fingerprint.require_current(model, params)
+    features = stored.features_of(paths.MODEL, params)
+    positive_of(features.target.classes, params)
+    known_as = fingerprint.current(features, params)
     parts = files.read_json(paths.SPLIT, Parts)
     files.built(paths.TEST)
     lock = Lock()
-    if not (
-        lock.has_todays_model()
-        and known_as.rows == store.note(paths.PROBE)
-        and known_as.predicts_like(replace(known_as, probe=fingerprint.probe(model)))
-    ):
+    if not (lock.has_todays_model() and known_as.rows == store.note(paths.PROBE)):
         raise stamps.stale(paths.MODEL, "train")
-    guard = Guard(Path(), params, parts, known_as)
-    return guard.run(lambda: _score(model, params, parts.digests["test"]), lock.is_up_to_date)
+
+    @cache
+    def prepare() -> Callable[[], Result]:
+        model = stored.load(paths.MODEL, params)
+        if not known_as.predicts_like(replace(known_as, probe=fingerprint.probe(model))):
+            raise stamps.stale(paths.MODEL, "train")
+        return partial(_score, model, params, parts.digests["test"])
+
+    if not lock.knows_model_and_fingerprint():  # else restoring a score need not open the model
+        prepare()
+    return Guard(Path(), params, parts, known_as).run(prepare, lock.is_up_to_date)
 
 
 def _score(model: stored.Model, params: Params, test_hash: str) -> Result:

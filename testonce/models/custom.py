@@ -1,11 +1,13 @@
 """The user's own scikit-learn-style estimator or torch module. It is stored as a pickle."""
 
+import hashlib
 import importlib
 import inspect
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from msgspec import Struct
 
 from testonce.base import machine, startup
 from testonce.base.errors import UserError
-from testonce.base.params import Model
+from testonce.base.params import Model, Params
 from testonce.base.words import quote
 from testonce.features.fitted import BLOCK_CELLS, Features
 from testonce.models.protocol import Job, Trained, from_scores, gathered
@@ -26,6 +28,7 @@ class Custom(Struct, frozen=True):
     features: Features
     degree: int
     model: Any
+    recipe: str = ""  # of an estimator that has just been fitted
 
     def predict(self, batch: Batch) -> Array:
         pieces = batch.pieces(BLOCK_CELLS // self.features.width(self.degree))
@@ -52,9 +55,13 @@ class Custom(Struct, frozen=True):
         return np.asarray(found, float).reshape(len(x), -1).T
 
     def arrays(self) -> dict[str, Array]:
-        with _blamed("the model cannot be pickled"):
-            stored = pickle.dumps(self.model, protocol=5)
-        return {"pickle": np.frombuffer(stored, np.uint8), "degree": np.array([self.degree])}
+        stored = np.frombuffer(_pickled(self.model), np.uint8)
+        return {"pickle": stored, "degree": np.array([self.degree])}
+
+
+def _pickled(model: object) -> bytes:
+    with _blamed("the model cannot be pickled"):
+        return pickle.dumps(model, protocol=5)
 
 
 def _matrix(features: Features, degree: int, batch: Batch) -> Array:
@@ -98,21 +105,44 @@ def _factory(settings: Model) -> Callable[..., Any]:
     return factory
 
 
+def _builder(features: Features, params: Params) -> Callable[[], Any]:
+    factory, width = _factory(params.model), features.width(params.features.degree) - 1
+    offered = {"task": params.data.task, "inputs": width, "outputs": features.target.outputs}
+    asked = inspect.signature(factory).parameters
+    wanted = {name: value for name, value in offered.items() if name in asked}
+    return partial(factory, **wanted | params.model.settings)
+
+
 def fit(job: Job) -> Trained:
-    features, params, target = job.features, job.params, job.features.target
-    degree, factory = params.features.degree, _factory(params.model)
-    width = features.width(degree) - 1
-    offered = {"task": params.data.task, "inputs": width, "outputs": target.outputs}
+    features, params, degree = job.features, job.params, job.params.features.degree
     with _blamed(f"{params.model.path} failed"):
-        asked = inspect.signature(factory).parameters
-        arguments = {
-            name: value for name, value in offered.items() if name in asked
-        } | params.model.settings
-        model = factory(**arguments)
-        if _is_module(model):  # built again, now that torch is there to be seeded
-            return _train(job, lambda: factory(**arguments), degree)
+        build = _builder(features, params)
+        if _is_module(model := build()):  # built again, now that torch is there to be seeded
+            return _train(job, build, degree)
+        unfitted = _digest(_seeded(model, params.seed))
         _fit_estimator(job, model, degree)
-        return Trained(Custom(features, degree, model))
+        return Trained(Custom(features, degree, model, unfitted))
+
+
+def recipe(features: Features, params: Params) -> str:
+    """A digest of the estimator as `fit` would build it, before it has seen a row."""
+    with _blamed(f"{params.model.path} failed"):
+        return _digest(_seeded(_builder(features, params)(), params.seed))
+
+
+def _digest(model: object) -> str:
+    return hashlib.sha256(_pickled(model)).hexdigest()[:16]
+
+
+def _seeded(model: Any, seed: int) -> Any:
+    if hasattr(model, "get_params"):
+        unseeded = [
+            key
+            for key, value in model.get_params().items()
+            if key.endswith("random_state") and value is None
+        ]
+        model.set_params(**dict.fromkeys(unseeded, seed))
+    return model
 
 
 def _fit_estimator(job: Job, model: Any, degree: int) -> None:
@@ -123,13 +153,6 @@ def _fit_estimator(job: Job, model: Any, degree: int) -> None:
             f"{job.params.model.path} gives neither a torch module nor an estimator with fit and "
             f"{needed}."
         )
-    if hasattr(model, "get_params"):
-        unseeded = [
-            key
-            for key, value in model.get_params().items()
-            if key.endswith("random_state") and value is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, job.params.seed))
     machine.require_memory(
         16 * job.train.count * width,
         f"an estimator on {job.train.count:,} rows of {width:,} features",

@@ -83,6 +83,7 @@ class Kind(NamedTuple):
     module: str
     settings: Callable[[Params], Sequence[str]]  # those that it heeds; they make the params version
     seconds: Callable[[Params, int, int], float]  # a rough time for one fit, by rows and features
+    forks: bool = False  # whether forked helpers may predict with it
 
 
 _TRAIN = ("seed", "train.epochs", "train.learning_rate", "train.patience")
@@ -104,7 +105,7 @@ def _linear_seconds(params: Params, rows: int, width: int) -> float:
 
 
 KINDS = {
-    "linear": Kind("testonce.models.linear", _linear_settings, _linear_seconds),
+    "linear": Kind("testonce.models.linear", _linear_settings, _linear_seconds, forks=True),
     "mlp": Kind(
         "testonce.models.mlp",
         lambda _: ("features.scaler", *_NETWORK, *_GRADIENT),
@@ -114,6 +115,7 @@ KINDS = {
         "testonce.models.boosting",
         lambda _: ("model.leaves", *_TRAIN),
         lambda _, rows, width: 0.3 + rows * (5e-5 + 2e-6 * width),
+        forks=True,
     ),
     "custom": Kind(
         "testonce.models.custom",

@@ -14,6 +14,7 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.features.fitted import Features
 from testonce.models.protocol import KINDS, Estimator, module_of
+from testonce.table import Array
 
 
 class Model(Struct, frozen=True):
@@ -35,6 +36,16 @@ def save(model: Model, path: Path) -> None:
 
 
 def load(path: Path, params: Params) -> Model:
+    header, arrays = _read(path, params)
+    return Model(header.kind, header.features, module_of(header.kind).load(header.features, arrays))
+
+
+def features_of(path: Path, params: Params) -> Features:
+    """Without the libraries that a custom model takes a second to import."""
+    return _read(path, params)[0].features
+
+
+def _read(path: Path, params: Params) -> tuple[_Header, dict[str, Array]]:
     """A custom model is a pickle, so it is opened only where the params ask for one."""
     try:
         with safetensors.safe_open(files.built(path), "numpy") as file:
@@ -49,4 +60,4 @@ def load(path: Path, params: Params) -> Model:
             f"{path} holds a {header.kind} model, but model.kind is {params.model.kind}.",
             "run `dvc repro evaluate` to train the model that params.yaml describes.",
         )
-    return Model(header.kind, header.features, module_of(header.kind).load(header.features, arrays))
+    return header, arrays

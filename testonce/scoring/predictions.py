@@ -9,7 +9,7 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.base.progress import Progress
 from testonce.features.fitted import Target
-from testonce.models.protocol import Estimator
+from testonce.models.protocol import KINDS, Estimator
 from testonce.split.units import clusters
 from testonce.table import Array
 from testonce.table.batch import Batch
@@ -39,7 +39,7 @@ def by_batch(
     """With each batch's predictions, what `beside` makes of it."""
     cluster_of, progress = clusters(rows, params), Progress("scoring")
     # A net uses all cores as it is, and a user's model may not outlive a fork.
-    run = params.run if params.model.kind in ("linear", "boosting") else None
+    run = params.run if KINDS[params.model.kind].forks else None
 
     def work(batch: Batch, span: slice) -> tuple[T, Predictions]:
         if not np.isfinite(predicted := estimator.predict(batch)).all():

@@ -34,12 +34,21 @@ _COLUMN_NAMES = (
     "split.key",
     "split.column",
 )
+# A torch module heeds these, and an estimator does not; params.yaml does not say which it is.
+_OF_MODULES = (
+    "lambda",
+    "train.epochs",
+    "train.batch_size",
+    "train.learning_rate",
+    "train.patience",
+)
 
 
-def model_settings(params: Params) -> dict[str, Any]:
+def model_settings(params: Params, estimator: bool = False) -> dict[str, Any]:
     """Those that the chosen model heeds."""
     heeded = KINDS[params.model.kind].settings(params)
-    return _picked(params, ("lambda", "model.kind", "features.max_categories", *heeded))
+    keys = ("lambda", "model.kind", "features.max_categories", *heeded)
+    return _picked(params, tuple(key for key in keys if not (estimator and key in _OF_MODULES)))
 
 
 def settings(params: Params) -> dict[str, Any]:
@@ -53,6 +62,12 @@ def digest(chosen: dict[str, Any]) -> str:
     defaults = _picked(Params(), tuple(chosen))
     differing = {key: value for key, value in chosen.items() if value != defaults[key]}
     return hashlib.sha256(json.dumps(differing, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def may_be_ignored(params: Params, recorded: dict[str, Any], version: str) -> bool:
+    """Whether all that differs from a receipt is what a custom model may ignore."""
+    theirs = {key: recorded[key] for key in ("seed", *_OF_MODULES) if key in recorded}
+    return params.model.kind == "custom" and digest(settings(params) | theirs) == version
 
 
 def _picked(params: Params, keys: tuple[str, ...]) -> dict[str, Any]:
