@@ -45,9 +45,8 @@ class Model:
         predictor, done = self._predictor, 0
         predicted = np.empty((predictor.features.target.outputs, len(frame)))
         with reader.reading("the frame"):
-            source = newrows.frame_source(frame, predictor.needed)
-            columns, schema = predictor.columns_in(source), predictor.features.schema
-            for batch in reader.batches(source, columns, schema, predictor.either):
+            source = newrows.frame_source(frame, predictor.features.schema, predictor.needed)
+            for batch in predictor.batches(source, {}, "correct that cell, or make it None."):
                 predicted[:, done : done + len(batch)] = predictor.predict(batch)
                 done += len(batch)
         predictor.report_unknown()

@@ -137,6 +137,51 @@ def test_the_training_files_decimal_comma_is_not_forced_on_another(lab):
     ) == pytest.approx(expected)
 
 
+def test_nor_is_its_decimal_point_on_a_file_with_semicolons(lab):
+    project = lab(table(), {"data.decimal": "."}).stages()
+
+    def predicted(text, options="", ok=True):
+        (project / "new.csv").write_text(text)
+        return project.run(f"testonce predict new.csv {options}", ok=ok)
+
+    small, large = (predicted(f"a,b,c\n{a},52,3\n") for a in ("1.125", '"1,125"'))
+    assert large == predicted("a,b,c\n1125,52,3\n") != small
+    assert predicted("a;b;c\n1.125;52;3\n") == predicted("a;b;c\n1,125;52,0;3\n") == small
+    assert "data.decimal" in predicted("a;b;c\n1,125;52;3\n", ok=False)
+    assert predicted("a;b;c\n1,125;52;3\n", "-S data.decimal=.") == large
+
+
+def test_a_file_may_have_missing_values_of_its_own(project):
+    expected = predict(project, FRAME[:3].assign(a=None))
+    FRAME[:3].assign(a=["-", -999, "NA"]).to_csv(project / "new.csv", index=False)
+    assert "with -S" in project.run("testonce predict new.csv", ok=False)
+    project.run("""testonce predict new.csv -o out.csv -S 'data.missing=["-", -999]'""")
+    assert pd.read_csv(project / "out.csv", dtype={"id": str}).equals(expected)
+
+
+@pytest.mark.parametrize("unit", ["D", "M"])
+def test_a_period_is_the_day_on_which_it_starts(project, unit):
+    periods = FRAME.assign(born=FRAME.born.where(FRAME.index != 3).dt.to_period(unit))
+    model = testonce.load_model(project.path)
+    expected = model.predict_proba(periods.assign(born=periods.born.dt.to_timestamp()))
+    assert model.predict_proba(periods).equals(expected)
+    periods.to_parquet(project / "new.parquet")
+    project.run("testonce predict new.parquet -o out.parquet")
+    np.testing.assert_allclose(pd.read_parquet(project / "out.parquet").iloc[:, 2:], expected)
+
+
+def test_the_output_may_be_a_link_or_a_pipe_and_the_input_may_not(project):
+    expected = project.run("testonce predict table.csv")
+    project.run(
+        "touch real.csv && ln -s real.csv link.csv && testonce predict table.csv -o link.csv"
+    )
+    assert (project / "link.csv").is_symlink() and (project / "real.csv").read_text() == expected
+    piped = "mkfifo pipe && { timeout 60 cat pipe & testonce predict table.csv -o pipe; wait; }"
+    assert project.run(piped) == expected and (project / "pipe").is_fifo()
+    assert "a folder or a pipe" in project.run("testonce predict pipe", ok=False)
+    assert "as .ods" in project.run("testonce predict table.csv -o out.ods", ok=False)
+
+
 def test_a_number_that_is_no_date_is_named(project):
     with pytest.raises(testonce.UserError, match="the number 20240301"):
         testonce.load_model(project.path).predict(FRAME[:1].assign(born=20240301))

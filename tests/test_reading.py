@@ -7,9 +7,11 @@ import io
 import re
 import threading
 import time
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -100,6 +102,10 @@ def test_values_are_those_that_pandas_reads(lab):
         (['"1.234,5"', "7"], {}, [1234.5, 7]),
         (['"1,234"', "7"], {"data.decimal": ","}, [1.234, 7]),
         (["$5", "-$2.50", "12%"], {}, [5, -2.5, 0.12]),
+        (['"(1,234.50)"', "$(7)", "($2)", " $-  ", "12.5-"], {}, [-1234.5, -7, -2, 0, -12.5]),
+        (['"1.234,50-"', "(3)"], {}, [-1234.5, -3]),
+        (["(a)", "b-", "2-"], {}, ["(a)", "b-", "2-"]),
+        (["a", "NULL", "null"], {"data.missing": [None]}, ["a", None, None]),
         (["007", "12"], {}, ["007", "12"]),
         (
             ["12345678901234567890", "12345678901234567891"],
@@ -137,6 +143,7 @@ def test_cells(lab, cells, settings, expected):
         ("x,y\n1,1\n2,2\n3\n4,4\n", "row 4: it has 1 cells"),
         ('x,y\na,1\n"b,2\nc,3\n', "row 3: a quote is never closed"),
         ("x,y\na,1\nb,2\nTotal,3\n", "holds totals"),
+        ("x,y\n" + "a,2.33\n" * 30 + ",69.93\n", '"y" is the sum of the other rows'),
         ("x,X,y\n1,2,3\n", '2 columns are called "x"'),
         ("x,y\n", "it has no rows"),
         ("x,y\n1,\n", 'no row has a value in "y"'),
@@ -200,8 +207,28 @@ def test_a_sheets_true_numbers_are_not_reread_because_of_one_typed_cell(lab):
 
 
 def test_day_counts_are_dates_only_in_a_column_called_one(lab):
-    found = read(lab, "order date,candidate_salary,y\n45322,45322,1\n")
-    assert list(found.iloc[0])[:2] == [pd.Timestamp("2024-01-31"), 45322]
+    found = read(lab, "order date,candidate_salary,sales_to_date,y\n45322,45322,45322,1\n")
+    assert list(found.iloc[0])[:3] == [pd.Timestamp("2024-01-31"), 45322, 45322]
+
+
+@pytest.mark.parametrize(
+    "targets", [[1, 2, 3], [0] * 50, [0, 1, 0, 1], [2**at for at in range(20)]]
+)
+def test_a_last_target_that_is_the_sum_by_chance_is_no_total(lab, targets):
+    assert list(read(lab, "x,y\n" + "".join(f"a,{each}\n" for each in targets)).y) == targets
+
+
+def test_a_sheets_durations_are_seconds(lab):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    for row in (["x", "y"], [timedelta(minutes=90), 1.5], [timedelta(hours=30), 2.5]):
+        book.active.append(row)
+    book.save(buffer)
+    assert list(read(lab, buffer.getvalue(), name="a.xlsx").x) == [5400, 108_000]
+
+
+def test_a_first_row_of_exponents_is_no_header(lab):
+    text = "-7.0e-01,1.0e+00\n2.5e-01,2.0e+00\n"
+    assert list(read(lab, text, {"data.target": "column_2"}).column_1) == [-0.7, 0.25]
 
 
 def test_a_file_without_a_header(lab):
@@ -238,7 +265,7 @@ def test_a_block_ends_where_pythons_reader_ends_a_row(texts):
     for text in texts:
         lines, ends = io.StringIO(text + "\0", newline=""), [0]  # no row ends with the text
         ends += [lines.tell() for _ in csv.reader(lines)]
-        assert quoting.Quoting(",").last_row_end(text.encode()) == ends[-2], text
+        assert quoting.Quoting(",").last_row_end(text.encode(), True) == ends[-2], text
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

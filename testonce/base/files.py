@@ -1,7 +1,7 @@
 """Files that are never seen half-written, and records that carry a format version."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -28,6 +28,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def named_by_user(path: Path) -> AbstractContextManager[BinaryIO]:
+    """A link is followed, and a pipe or a device is written to: neither may be replaced."""
+    return path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve())
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -18,7 +18,6 @@ from pyarrow import csv as arrow_csv
 from testonce.base import files, paths
 from testonce.base.editing import assignments
 from testonce.base.errors import UserError
-from testonce.base.params import changed
 from testonce.base.progress import Progress
 from testonce.base.words import fold
 from testonce.models.predictor import Predictor
@@ -36,28 +35,20 @@ def run(options: Namespace) -> None:
         raise UserError(
             f"{output} is the input, and would be overwritten.", "give -o another name."
         )
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".gz", ".tsv"):
+    suffix = output.suffix.lower() if output else ""
+    if suffix in (".gz", ".tsv") or reader.FORMATS.get(suffix) == "sheets":
         raise UserError(
-            f"predictions cannot be written as {output.suffix}.", "give -o a .csv or .parquet name."
+            f"predictions cannot be written as {suffix}.", "give -o a .csv or .parquet name."
         )
-    predictor = Predictor(paths.find_project())
-    # Each file shows its own separator and header row; only a list of names carries over.
-    names = predictor.params.data.header
-    own = {
-        "data.separator": None,
-        "data.sheet": None,
-        "data.header": names if isinstance(names, tuple) else None,
-    }
-    predictor.params = changed(predictor.params, own | assignments(options.settings))
-
+    predictor = Predictor(paths.find_project(), assignments(options.settings))
     with (
         reader.reading(options.file.name),
-        files.replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
+        files.named_by_user(output) if output else nullcontext(sys.stdout.buffer) as file,
     ):
         tables = _predictions(predictor, options)
         if (first := next(tables, None)) is None:
             raise UserError("it has no rows.")
-        parquet = output and reader.FORMATS.get(output.suffix.lower()) == "parquet"
+        parquet = reader.FORMATS.get(suffix) == "parquet"
         (_write_parquet if parquet else _write_csv)(file, first.schema, chain([first], tables))
     predictor.report_unknown()
     if predictor.params.data.unit and not predictor.features.target.classes:
@@ -68,7 +59,7 @@ def _predictions(predictor: Predictor, options: Namespace) -> Iterator[pa.Record
     schema, params = predictor.features.schema, predictor.params
     # The parser is told no tokens, or a row that says NA throughout would pass for an empty one.
     source = reader.open_source(
-        options.file, replace(params.data, missing=()), frozenset(schema.by_name)
+        options.file, replace(predictor.layout.data, missing=()), frozenset(schema.by_name)
     )
     source = newrows.named_as_trained(source, schema, predictor.features.target.column)
     key = set(map(fold, params.split.key))
@@ -78,9 +69,8 @@ def _predictions(predictor: Predictor, options: Namespace) -> Iterator[pa.Record
         if fold(name) in key - {"prediction"} and key.isdisjoint(predictor.needed)
     }
     progress, count = Progress("predict"), 0
-    for batch in reader.batches(
-        source, shown | predictor.columns_in(source), schema, predictor.either
-    ):
+    hint = "correct that cell; or give data.missing, data.decimal or data.date_format with -S."
+    for batch in predictor.batches(source, shown, hint):
         if len(batch):
             yield _table(predictor, batch, list(shown.values()))
             progress.show(f"{(count := count + len(batch)):,} rows")

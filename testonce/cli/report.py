@@ -15,4 +15,6 @@ def run(options: Namespace) -> None:
     if options.html:
         from testonce.report import page  # only a page waits for matplotlib
 
-        files.write_bytes(options.html, page.render(project, summary).encode())
+        content = page.render(project, summary).encode()
+        with files.named_by_user(options.html) as file:
+            file.write(content)

@@ -3,15 +3,17 @@
 import re
 import sys
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from testonce.base import params, paths
 from testonce.base.words import counted, quote, spelled
 from testonce.features.fitted import Levels
 from testonce.models import stored
-from testonce.table import Array, hashing, newrows
+from testonce.table import Array, hashing, newrows, reader
 from testonce.table.arrow import from_strings, to_labels
 from testonce.table.batch import Batch, Column, Text
 from testonce.table.source import Source
@@ -20,22 +22,29 @@ _NUMERAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?", re.ASCII)
 
 
 class Predictor:
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, given: Mapping[str, object] | None = None) -> None:
+        """`given` are the settings that say how the new rows are written."""
         self.params = params.load(project)
-        if self.params.data.decimal == ",":  # in another file, 1.125 may be no thousands
-            self.params = params.changed(self.params, {"data.decimal": None})
         if self.params.model.kind == "custom" and str(project) not in sys.path:
             sys.path.append(str(project))  # the pickle names the user's classes
         self.model = stored.load(project / paths.MODEL, self.params)
         self.features = self.model.features
+        self.layout = newrows.Layout.of(self.params, self.features.schema, given or {})
         self.needed = dict.fromkeys(self.features.columns).keys()
         self._plain = [each for each in self.features.categories if each.part is None]
-        self.either = {each.column for each in self._plain}  # a category need not be a number
+        self._either = {each.column for each in self._plain}  # a category need not be a number
+        self._schema = replace(self.features.schema, missing=self.layout.data.missing)
         self._respelled = {each.column: _as_numbers(each) for each in self._plain}
         self._unknown: Counter[str] = Counter()
 
-    def columns_in(self, source: Source) -> dict[int, Column]:
-        return newrows.columns_for(source, self.features.schema, self.needed, self.params.data)
+    def batches(self, source: Source, beside: dict[int, Column], hint: str) -> Iterator[Batch]:
+        """Of the model's columns, and those `beside` them. `hint` is for a cell that is amiss."""
+        columns = beside | newrows.columns_for(source, self._schema, self.needed, self.layout)
+        try:
+            yield from reader.batches(source, columns, self._schema, self._either)
+        except reader.CellError as error:
+            error.hint = hint if error.column else error.hint
+            raise
 
     def predict(self, batch: Batch) -> Array:
         for each in self._plain:

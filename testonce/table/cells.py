@@ -68,8 +68,9 @@ class _Tokens(NamedTuple):
 def _tokens(missing: tuple[str, ...]) -> _Tokens:
     numeric = [token for token in missing if spelling.is_number(token, ".")]
     dates = filter(spelling.ISO_DATE.fullmatch, missing)
+    nulls = ["NULL"] * ("null" in missing)  # without quotes, YAML does not tell the two apart
     return _Tokens(
-        from_strings(["", *missing]),
+        from_strings(["", *missing, *nulls]),
         set(map(fold, missing)),
         spelling.numbers(from_strings(numeric), ".").to_pylist() if numeric else [],
         [each for each in map(moments.of_iso, dates) if each is not None],

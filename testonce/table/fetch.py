@@ -17,6 +17,7 @@ from testonce.table import hashing, kinds, reader, store
 from testonce.table.batch import Kind, Schema, no_such_column
 from testonce.table.packing import shortened
 from testonce.table.source import Source
+from testonce.table.totals import Totals
 
 
 class Opened(NamedTuple):
@@ -110,7 +111,7 @@ def _check_names(source: Source, data: Data, file: str) -> None:
 def _write(source: Source, schema: Schema, data: Data, table: Path, most: float) -> Fetched:
     target, progress = fold(data.target), Progress("fetch")
     columns, without_target = dict(enumerate(schema.columns)), 0
-    stamp = stamps.of("fetch", Params(data=data))
+    stamp, totals = stamps.of("fetch", Params(data=data)), Totals(schema.by_name[target])
     with store.writing(table, schema, stamp) as writer:
         for batch in reader.batches(source, columns, schema, (), most == math.inf, shortened):
             if (lacking := batch.hashes(target) == hashing.MISSING).any():
@@ -118,6 +119,7 @@ def _write(source: Source, schema: Schema, data: Data, table: Path, most: float)
                 batch = batch.take(np.flatnonzero(~lacking))
             if len(batch):
                 writer.add(last := batch)
+                totals.add(batch)
             if writer.count * len(schema.columns) > most:
                 return Fetched(schema, writer.count, without_target, False)
             progress.show(f"{writer.count:,} rows read")
@@ -126,5 +128,5 @@ def _write(source: Source, schema: Schema, data: Data, table: Path, most: float)
             raise UserError(
                 f"no row has a value in {name}." if without_target else "it has no rows."
             )
-        reader.refuse_totals(last)
+        totals.refuse(last)
     return Fetched(schema, writer.count, without_target, True)

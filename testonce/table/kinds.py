@@ -20,7 +20,10 @@ from testonce.table.source import Source
 
 DISTINCT = 2000  # how many of a column's different cells are looked at
 _CODE = re.compile(r"0\d+|-?\d{16,}")  # 007, or more digits than a float keeps
-_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|dt|dte|dteday)(?![a-z])")
+# "Sales to date" are an amount.
+_DATE_NAME = re.compile(
+    r"(?<![a-z])(?<![a-z][ _-]to[ _-])(date|datum|fecha|dt|dte|dteday)(?![a-z])"
+)
 _SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064, as spreadsheets count days
 
 

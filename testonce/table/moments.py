@@ -1,5 +1,6 @@
 """Dates and times as seconds since 1970, in UTC, with NaN for missing."""
 
+import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -22,6 +23,19 @@ _YEAR_1000 = datetime(1000, 1, 1, tzinfo=UTC).timestamp()
 def seconds(moments: pa.Array) -> Array:
     micro = moments.cast(pa.timestamp("us", getattr(moments.type, "tz", None)), safe=False)
     return to_numpy(micro, np.int64) / 1e6
+
+
+def without_periods(array: pa.Array, field: pa.Field) -> pa.Array:
+    """pandas' periods as the times at which they start. As counts they would pass for days."""
+    notes, unit = field.metadata or {}, getattr(field.type, "freq", None)
+    if notes.get(b"ARROW:extension:name") == b"pandas.period":  # pandas has not been imported
+        unit = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
+    if unit is None:
+        return array
+    import pandas as pd
+
+    counts = to_numpy(getattr(array, "storage", array), np.int64, null=pd.NaT.value)
+    return pa.array(pd.PeriodIndex.from_ordinals(counts, freq=unit).to_timestamp())
 
 
 def of_iso(text: str) -> float | None:

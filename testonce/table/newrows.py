@@ -1,22 +1,55 @@
 """Rows to predict, read as the training table's columns were."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
 from testonce.base.errors import UserError, did_you_mean
-from testonce.base.params import Data
+from testonce.base.params import Data, Params, changed
 from testonce.base.words import fold, listed
 from testonce.table import kinds
-from testonce.table.arrow import from_numpy
-from testonce.table.batch import Column, Schema
+from testonce.table.arrow import from_numpy, pc
+from testonce.table.batch import Column, Kind, Schema
+from testonce.table.moments import without_periods
 from testonce.table.source import Block, Source, checked
 
 BLOCK_ROWS = 32_768  # of a frame; each step on them stays in the processor's cache
+
+
+class Layout(NamedTuple):
+    """How new rows are written. `data` is what the user says of them, and what carries over."""
+
+    data: Data
+    point: bool  # whether the project, and not the user, says that the decimal mark is a point
+
+    @staticmethod
+    def of(params: Params, schema: Schema, given: Mapping[str, object]) -> "Layout":
+        """Each file shows its own separator and header row; only a list of names carries over."""
+        data = params.data
+        own: dict[str, object] = {
+            "data.separator": None,
+            "data.sheet": None,
+            "data.header": data.header if isinstance(data.header, tuple) else None,
+            "data.decimal": "." if data.decimal == "." else None,  # 1.125 may be no thousands here
+            "data.missing": [],
+        }
+        data = changed(params, {**own, **given}).data
+        point = data.decimal == "." and "data.decimal" not in given
+        return Layout(replace(data, missing=schema.missing + data.missing), point)
+
+    def data_for(self, source: Source, known: Iterable[Kind]) -> Data:
+        """Between semicolons, 1,125 may be no thousands either."""
+        doubted = self.point and source.separator == ";"
+        if doubted and any(
+            kind == "number" and pc.any(pc.match_substring(cells, ",")).as_py()
+            for cells, kind in zip(source.sample, known, strict=True)
+        ):
+            return replace(self.data, decimal=None)
+        return self.data
 
 
 def named_as_trained(source: Source, schema: Schema, target: str) -> Source:
@@ -33,7 +66,7 @@ def named_as_trained(source: Source, schema: Schema, target: str) -> Source:
 
 
 def columns_for(
-    source: Source, schema: Schema, needed: Collection[str], data: Data
+    source: Source, schema: Schema, needed: Collection[str], layout: Layout
 ) -> dict[int, Column]:
     """By position. Their kinds are those of training; their spelling is that of these rows."""
     places = {fold(name): at for at, name in enumerate(source.names)}
@@ -43,7 +76,7 @@ def columns_for(
         names=[source.names[at] for at in chosen], sample=[source.sample[at] for at in chosen]
     )
     known = {name: schema.by_name[name].kind for name in needed}
-    found = kinds.infer(source, replace(data, missing=schema.missing), known, schema.by_name)
+    found = kinds.infer(source, layout.data_for(source, known.values()), known, schema.by_name)
     return {places[column.folded]: column for column in found}
 
 
@@ -57,11 +90,14 @@ def _require(needed: Collection[str], names: Sequence[str], schema: Schema) -> N
         )
 
 
-def frame_source(frame: Any, needed: Collection[str]) -> Source:
+def frame_source(frame: Any, schema: Schema, needed: Collection[str]) -> Source:
     """The needed columns of a pandas frame."""
     labels = [label for label in frame.columns if fold(str(label)) in needed]
     names = checked([str(label) for label in labels])
     arrays = [_array(frame[label]) for label in labels]
+    for at, name in enumerate(names):
+        if schema.by_name[fold(name)].kind == "date":
+            arrays[at] = without_periods(arrays[at], pa.field(name, arrays[at].type))
     sample = [each.slice(0, kinds.DISTINCT) for each in arrays]
 
     def blocks(asked: Collection[int]) -> list[Block]:
@@ -74,9 +110,8 @@ def frame_source(frame: Any, needed: Collection[str]) -> Source:
 
 
 def _array(series: Any) -> pa.Array:
-    values = series.values
-    if isinstance(values, np.ndarray) and values.dtype in (np.float64, np.int64):
-        return from_numpy(values)
+    if series.dtype in (np.float64, np.int64):
+        return from_numpy(series.values)
     try:
         array = pa.array(series)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # cells of several types

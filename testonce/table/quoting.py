@@ -24,7 +24,7 @@ class Quoting:
         """Without the spaces that fields start with."""
         return self._padding.sub(rb"\1", content)
 
-    def last_row_end(self, content: bytes, quoted: bool = True) -> int:
+    def last_row_end(self, content: bytes, quoted: bool) -> int:
         end = len(content) - content.endswith(b"\r")  # a CR at the very end may yet get its LF
         while True:
             end = content.rfind(b"\n", 0, end) + 1 or content.rfind(b"\r", 0, end) + 1

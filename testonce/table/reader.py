@@ -1,7 +1,6 @@
 """A file of any format as typed batches."""
 
 import importlib
-import re
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -16,8 +15,8 @@ import pyarrow as pa
 from testonce.base import machine
 from testonce.base.errors import UserError
 from testonce.base.params import Data
-from testonce.base.words import counted, quote
-from testonce.table.batch import Batch, Column, Schema, Text, Values
+from testonce.base.words import counted
+from testonce.table.batch import Batch, Column, Schema, Values
 from testonce.table.cells import Converter, empty_rows
 from testonce.table.source import Block, RowError, Source
 
@@ -26,7 +25,6 @@ FORMATS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "sheets"),
 }
 T = TypeVar("T")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class CellError(UserError):
@@ -53,8 +51,10 @@ def reading(name: str) -> Iterator[None]:
 
 def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
     """`wanted` are the folded names of columns that the header is known by."""
-    if not path.is_file():
+    if not path.exists():
         raise UserError("there is no such file.")
+    if not path.is_file():
+        raise UserError("it is a folder or a pipe.", "save the table as one file, and name that.")
     if path.suffix.lower() in (".zip", ".bz2", ".xz", ".zst", ".7z"):
         raise UserError("of packed files, only .gz is read.", "unpack it.")
     if path.stat().st_size == 0:
@@ -127,12 +127,3 @@ def _ahead(work: Callable[[Block], T], blocks: Iterable[Block]) -> Iterator[T]:
             if len(waiting) > threads:
                 yield waiting.popleft().result()
         yield from (each.result() for each in waiting)
-
-
-def refuse_totals(last: Batch) -> None:
-    """A spreadsheet's row of totals would pass for one huge sample."""
-    for name, values in last.columns.items():
-        if isinstance(values, Text) and _TOTAL.fullmatch(label := last.label(name, -1)):
-            hashes = last.hashes(name)
-            if len(last) > 1 and (hashes == hashes[-1]).sum() == 1:
-                raise UserError(f"its last row, {quote(label)}, holds totals.", "delete that row.")

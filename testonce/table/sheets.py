@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,7 @@ def _text(cell: object) -> str:
 
 
 def _column(cells: Sequence[object], decimal: str | None) -> pa.Array:
+    cells = [cell.total_seconds() if type(cell) is timedelta else cell for cell in cells]
     if all(type(cell) in (float, int) or cell == "" for cell in cells):
         numbers = from_numpy(np.array([np.nan if cell == "" else cell for cell in cells], float))
         return null_where(pc.is_nan(numbers), numbers)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from testonce.base.errors import UserError
 from testonce.base.params import Data
 from testonce.base.words import fold, listed, quote
+from testonce.table import spelling
 from testonce.table.batch import Column
 
 MAX_COLUMNS = 25_000
@@ -84,7 +85,7 @@ def find_header(rows: Sequence[Sequence[str]], data: Data, wanted: frozenset[str
         for i, row in enumerate(rows)
         if 2 * filled[i] > widest or (filled[i] > 1 and len(row) == usual)
     )
-    if data.header is None and not any(_is_number(cell) for cell in rows[first]):
+    if data.header is None and not any(_is_value(cell.strip()) for cell in rows[first]):
         return _header(rows, first)
     names = list(data.header) if isinstance(data.header, tuple) else [""] * len(rows[first])
     if len(names) != len(rows[first]):
@@ -105,8 +106,8 @@ def _header(rows: Sequence[Sequence[str]], index: int) -> Header:
     return Header(checked(names), True, index + 1)
 
 
-def _is_number(cell: str) -> bool:
-    return cell.strip().lstrip("-").replace(".", "").replace(",", "").isdigit()
+def _is_value(cell: str) -> bool:
+    return spelling.looks_like_date(cell) or any(spelling.is_number(cell, mark) for mark in ".,")
 
 
 def checked(names: Sequence[str]) -> list[str]:
