@@ -12,7 +12,7 @@ from testonce.table import store
 def main(params: Params) -> None:
     features = files.read_json(paths.SCALER, Features)
     features.stamp.require_current(paths.SCALER, params)
-    if reuse.restore_outputs(features, params):
+    if reuse.restore_outputs(params):
         print("the model stays as it is: an estimator ignores lambda and the train section.")
         return
     rows, validation = store.read(paths.TRAIN, params), store.read(paths.VALIDATION, params)

@@ -1,9 +1,10 @@
-"""Settings that a custom estimator ignores cost neither a fit nor a look."""
+"""The guard and custom models. What one ignores costs neither a fit nor a look."""
 
 import pytest
 
 from testonce.base import paths
-from tests.support import reads
+from testonce.guard import fingerprint
+from tests.support import reads, table
 
 MINE = """
 from pathlib import Path
@@ -24,8 +25,16 @@ class Shrunk:
         return x @ self.weights
 
 
-def reading_params():
-    return Shrunk(float(Path("params.yaml").read_text().split("lambda:")[1].split()[0]))
+class ReadingParams(Shrunk):
+    def fit(self, x, y):
+        self.strength = float(Path("params.yaml").read_text().split("lambda:")[1].split()[0])
+        super().fit(x, y)
+
+
+def asking_dvc():
+    import dvc.api
+
+    return Shrunk(dvc.api.params_show()["lambda"])
 
 
 def net(inputs, outputs):
@@ -61,7 +70,6 @@ def test_a_new_lambda_refits_nothing_and_restores_the_score(ready):
     [
         "rm -r .dvc/cache/runs .dvc/cache/files/md5/*/*.dir",
         "echo '# A comment.' >> custom/mine.py",
-        "sed -i 's/^seed: 0/seed: 1/' params.yaml",
     ],
 )
 def test_in_any_doubt_it_is_fitted_again_and_that_is_no_look(ready, also):
@@ -70,12 +78,43 @@ def test_in_any_doubt_it_is_fitted_again_and_that_is_no_look(ready, also):
     assert (ready.metrics("test"), fits(ready), reads()) == (score, 2, 1)
 
 
-@pytest.mark.parametrize("name", ["reading_params", "net"])
+@pytest.mark.parametrize("name", ["ReadingParams", "asking_dvc", "net"])
 def test_a_model_that_heeds_lambda_is_fitted_again_and_that_is_a_look(ready, name):
     before = opened(ready, name).metrics("test")
     ready.set({"lambda": 0.5}).run("dvc repro && testonce check")
     assert ready.metrics("test")["rmse"] != before["rmse"]
     assert (ready.metrics("test")["looks"], reads()) == (2, 2)
+    ready.set({"lambda": 3}).run("dvc commit -f")
+    assert "no receipt records" in ready.run("testonce check", ok=False)
+
+
+def test_another_lambda_does_not_excuse_an_edited_estimator(ready):
+    opened(ready, "Shrunk").set({"lambda": 0.5}).run("sed -i 's/(1 +/(2 +/' custom/mine.py")
+    assert ("predicts differently" in ready.run("dvc repro", ok=False), reads()) == (True, 1)
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b", "c"]])
+def test_trees_that_agree_on_all_training_rows_are_told_apart(ready, columns):
+    table()[[*columns, "y"]].to_csv(ready / "data/rows.csv", index=False)
+    (ready / "custom/trees.py").write_text(
+        "from sklearn.tree import ExtraTreeRegressor\n"
+        "def build(): return ExtraTreeRegressor(random_state=1)\n"
+    )
+    ready.set({"model.kind": "custom", "model.path": "custom.trees:build", "split.key": ["a"]})
+    ready.run("dvc repro && sed -i 's/=1/=22/' custom/trees.py")
+    assert ready.metrics("train")["rmse"] < 1e-9
+    assert "predicts differently" in ready.run("dvc repro", ok=False)
+
+
+def test_a_model_that_refuses_unusual_rows_still_has_a_fingerprint(lab):
+    settings = {
+        "model.kind": "custom",
+        "model.path": "sklearn.neighbors.RadiusNeighborsClassifier",
+        "model.settings": {"radius": 1e-3},
+    }
+    project = lab(table(classes=2), settings).stages("fetch", "split", "fit_scaler", "train")
+    found = fingerprint.read(project.path)
+    assert len(found.probe) == 64 and not found.between
 
 
 def test_a_new_version_is_a_look_even_with_the_same_model(ready):

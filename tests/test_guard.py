@@ -157,7 +157,8 @@ def test_run_alone_it_scores_no_model_but_todays(ready, mistake):
 def test_a_new_name_for_the_target_is_no_fresh_start(ready):
     scored(ready)
     table().rename(columns={"y": "price"}).to_csv(ready / "data/rows.csv", index=False)
-    assert scored(ready, {"data.target": "price"})["looks"] == 2
+    assert "1 look at" in ready.set({"data.target": "price"}).run("testonce ledger")
+    assert scored(ready)["looks"] == 2
     assert scored(ready, {"split.seed": 1})["looks"] == 3
     assert scored(ready, {"data.target": "c"})["looks"] == 1
 

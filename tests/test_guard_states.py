@@ -15,9 +15,10 @@ from testonce.base.params import Params, changed
 from testonce.guard import seal
 from testonce.guard.fingerprint import Fingerprint
 from testonce.guard.ledger import Ledger
-from testonce.guard.opening import Guard, read_metrics
+from testonce.guard.opening import Guard
 from testonce.guard.receipt import Result, Target
 from testonce.guard.rule import Refusal
+from testonce.guard.shown import read_metrics
 from testonce.scoring.intervals import Estimate
 from testonce.scoring.score import Score
 from testonce.split.record import Parts

@@ -208,6 +208,8 @@ def test_what_will_not_fit_in_memory_is_refused_with_the_sizes(lab, monkeypatch)
         UserError, match=r"boosting on 192 rows of 3 features needs about .* GB is free"
     ):
         lab(table(), KINDS["boosting"]).stages()
+    with pytest.raises(UserError, match=r"a net of 16,896 weights needs about"):
+        lab(table(), KINDS["mlp"]).stages()
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

@@ -293,6 +293,14 @@ def test_an_interrupt_keeps_the_finished_candidates(lab, monkeypatch):
     assert (len(found.results().candidates), found.results().unfinished) == (1, 2)
 
 
+def test_a_sweep_takes_quoted_text_inside_a_custom_models_settings(ready):
+    ready.set({"model.kind": "custom", "model.path": "sklearn.tree.DecisionTreeRegressor"})
+    values = """'model.settings={splitter:"best"},{splitter:"random"}'"""
+    found = json.loads(ready.run(f"testonce sweep --json -S {values} 2> log"))["candidates"]
+    chosen = sorted(each["params"]["model.settings"]["splitter"] for each in found)
+    assert chosen == ["best", "random"] and not any(each["error"] for each in found)
+
+
 def test_the_sweep_command(ready):
     before = (ready / paths.PARAMS).read_text()
     found = json.loads(

@@ -6,12 +6,13 @@ from argparse import Namespace
 from testonce.base import files, paths
 from testonce.base import params as settings
 from testonce.base.errors import UserError
-from testonce.base.words import counted, fold, quote
+from testonce.base.words import counted, quote
 from testonce.cli.layout import print_table
 from testonce.guard import listing
 from testonce.guard.ledger import Ledger
 from testonce.guard.receipt import Target
 from testonce.guard.team import Remote
+from testonce.split.record import Parts
 
 
 def run(options: Namespace) -> None:
@@ -27,10 +28,10 @@ def run(options: Namespace) -> None:
         return
     if ledger.openings:
         print_table(listing.HEADER, listing.rows(ledger, params))
-    print(
-        f"{counted(ledger.looks(Target(fold(params.data.target))), 'look')} at the test set for "
-        f"{quote(params.data.target)}."
-    )
+    split = project / paths.SPLIT
+    target = Target.of(params, files.read_json(split, Parts) if split.exists() else None)
+    looks = counted(ledger.looks(target), "look")
+    print(f"{looks} at the test set for {quote(params.data.target)}.")
 
 
 def _mend(ledger: Ledger, remote_name: str | None, options: Namespace) -> None:

@@ -78,6 +78,8 @@ def _values(given: Sequence[str]) -> dict[str, list[Any]]:
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
     return value.text if isinstance(value, QuotedString) else value
 
 

@@ -9,7 +9,8 @@ from testonce.base import files, paths
 from testonce.base.params import Params
 from testonce.base.words import counted
 from testonce.guard import fingerprint
-from testonce.guard.opening import Guard, Shown, read_metrics
+from testonce.guard.opening import Guard
+from testonce.guard.shown import Shown, read_metrics
 from testonce.split.record import Parts
 
 _REFRESH = (

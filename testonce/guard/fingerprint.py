@@ -1,22 +1,28 @@
 """What a model is known by, in few enough numbers for git and with no row's data."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from testonce.base import code, files, paths, stamps
+from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.features.fitted import Features
 from testonce.models import version
+from testonce.models.custom import Custom
 from testonce.models.stored import Model
 from testonce.table import store
+from testonce.table.batch import Batch
 
 # Of the target's spread, or of a probability: far above what rounding on another processor does to
 # an exact solution, and far below what would move a score.
 TOLERANCE = 1e-6
+LOOSER = 1000  # times that, between the rows: there collinear columns magnify rounding
 CODE = (*stamps.CODE["fit_scaler"], "models", "scoring", "guard/fingerprint.py")
 
 
@@ -26,13 +32,15 @@ class Fingerprint(Struct, frozen=True):
     rows: str  # digest of the rows that it was built from
     code: str  # digest of the code that built it
     settings: str  # digest of the settings that it heeded
-    recipe: str | UnsetType = UNSET  # of a custom estimator: a digest of it before the fit
+    between: list[float] | UnsetType = UNSET  # predictions on blends of the probe's rows
+    ignores_lambda: bool | UnsetType = UNSET  # and the train section: a custom estimator
     format: Literal[1] = 1
 
     def predicts_like(self, other: "Fingerprint") -> bool:
-        return len(self.probe) == len(other.probe) and all(
-            abs(mine - theirs) <= self.tolerance
-            for mine, theirs in zip(self.probe, other.probe, strict=True)
+        """Unpruned trees, say, all agree on the rows that they have learned, and only there."""
+        return _close(self.probe, other.probe, self.tolerance, 0) and (
+            not (self.between and other.between)
+            or _close(self.between, other.between, LOOSER * self.tolerance, LOOSER * TOLERANCE)
         )
 
     def same_model(self, other: "Fingerprint") -> bool:
@@ -40,27 +48,50 @@ class Fingerprint(Struct, frozen=True):
         return self.predicts_like(other) or (self.rows, self.code) == (other.rows, other.code)
 
 
-def probe(model: Model) -> list[float]:
-    """One number a row: the prediction, or a fixed mix of the classes' probabilities."""
+def _close(mine: list[float], theirs: list[float], absolute: float, relative: float) -> bool:
+    return len(mine) == len(theirs) and np.allclose(mine, theirs, relative, absolute)
+
+
+def probed(model: Model, like: Fingerprint) -> Fingerprint:
+    """`like`, with this model's predictions."""
     [rows] = store.read(paths.PROBE)
+    found = replace(like, probe=_predicted(model, rows), between=UNSET)
+    with suppress(UserError):  # a custom model may refuse rows that are unlike any it has seen
+        found = replace(found, between=_predicted(model, _blended(rows, model.features)))
+    return found
+
+
+def _predicted(model: Model, rows: Batch) -> list[float]:
+    """One number a row: the prediction, or a fixed mix of the classes' probabilities."""
     predicted = model.estimator.predict(rows)
-    return (np.linspace(1, 0, len(predicted)) @ predicted).tolist()
+    return np.nan_to_num(np.linspace(1, 0, len(predicted)) @ predicted).tolist()
+
+
+def _blended(rows: Batch, features: Features) -> Batch:
+    """Rows that no model has learned. Receipts rest on how they are made: never change it.
+
+    Each column comes from other rows, and a number lies between two, off any tree's threshold.
+    """
+    numbers, columns = {each.column for each in features.numbers}, dict(rows.columns)
+    for shift, name in enumerate(features.columns):
+        column = Batch({name: columns[name]}, len(rows)).take(np.roll(range(len(rows)), shift))
+        columns |= column.columns
+        if name in numbers:
+            values = column.numbers(name)
+            columns[name] = values + (np.roll(values, 1) - values) / np.pi
+    return Batch(columns, len(rows))
 
 
 def take(model: Model, params: Params) -> Fingerprint:
-    recipe = getattr(model.estimator, "recipe", "") or UNSET
-    return Fingerprint(
-        probe(model),
-        TOLERANCE * model.features.target.spread,
-        store.note(paths.PROBE),
-        code.digest(_sources(params)),
-        _settings(params, recipe),
-        recipe,
-    )
+    tolerance, rows = TOLERANCE * model.features.target.spread, store.note(paths.PROBE)
+    found = probed(model, Fingerprint([], tolerance, rows, code.digest(_sources(params)), ""))
+    if isinstance(model.estimator, Custom) and model.estimator.ignores_lambda():
+        found = replace(found, ignores_lambda=True)
+    return replace(found, settings=_settings(found, params))
 
 
-def _settings(params: Params, recipe: str | UnsetType) -> str:
-    return version.digest(version.model_settings(params, estimator=bool(recipe)))
+def _settings(found: Fingerprint, params: Params) -> str:
+    return version.digest(version.model_settings(params, bool(found.ignores_lambda)))
 
 
 def _sources(params: Params) -> Iterator[Path]:
@@ -93,6 +124,6 @@ def require_current(model: Model, params: Params) -> Fingerprint:
 def current(features: Features, params: Params) -> Fingerprint:
     found = read()
     features.stamp.require_current(paths.MODEL, params)
-    if found.settings != _settings(params, found.recipe):
+    if found.settings != _settings(found, params):
         raise stamps.stale(paths.MODEL, "train")
     return found

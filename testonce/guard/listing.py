@@ -3,8 +3,8 @@
 from testonce.base.params import Params
 from testonce.base.words import fold
 from testonce.guard.ledger import Ledger
-from testonce.guard.opening import level
 from testonce.guard.receipt import Receipt, Target
+from testonce.guard.shown import level
 from testonce.models import version
 from testonce.scoring.score import title, with_interval
 

@@ -1,13 +1,10 @@
 """Carries out what the rule decides: claim, read, record, and only then show."""
 
-import json
-import math
 import os
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,98 +12,40 @@ from testonce.base import files, paths
 from testonce.base.errors import UserError
 from testonce.base.git import GitError, ask
 from testonce.base.params import Params
-from testonce.base.words import fold
 from testonce.guard import rule
 from testonce.guard.fingerprint import Fingerprint
 from testonce.guard.ledger import Ledger
 from testonce.guard.receipt import Pair, Receipt, Result, Target
+from testonce.guard.shown import Shown, read_metrics
 from testonce.guard.team import Remote
 from testonce.models import version
-from testonce.scoring.intervals import LEVEL
-from testonce.scoring.score import Flat
 from testonce.split.record import Parts
 
 # Does all that can fail without the test rows, and gives the function that reads and scores them.
 Preparation = Callable[[], Callable[[], Result]]
 
 
-def level(looks: int) -> float:
-    """Bonferroni's: the intervals of all the looks hold together 95% of the time."""
-    return 1 - (1 - LEVEL) / max(looks, 1)
-
-
-class Shown(NamedTuple):
-    """A recorded result as of today."""
-
-    receipt: Receipt
-    looks: int
-    rebuilt: bool  # the model at hand is another build of the one that was scored
-    restored: bool = True
-
-    def flat(self, params: Params) -> Flat:
-        assert self.receipt.result is not None
-        score = self.receipt.result.score(params).flat(params.headline, level(self.looks))
-        return {"status": "scored", "looks": self.looks, **score} | (
-            {"build": "recorded"} if self.rebuilt else {}
-        )
-
-    def is_in(self, found: dict[str, Any], params: Params) -> bool:
-        """Whether a metrics file says this. Another machine may round its interval otherwise."""
-        expected = self.flat(params)
-        return set(found) - {"build"} == set(expected) - {"build"} and all(
-            math.isclose(found[key], value, rel_tol=1e-9)
-            if isinstance(value, float) and isinstance(found[key], float)
-            else found[key] == value
-            for key, value in expected.items()
-            if key != "build"
-        )
-
-    def lines(self, params: Params) -> str:
-        assert self.receipt.result is not None
-        score = self.receipt.result.score(params)
-        lines = [f"test {score.line(params, level(self.looks))} on {score.rows:,} rows"]
-        if self.restored:
-            lines.append(f"restored, not read again: it was scored {self.receipt.origin}.")
-        if self.rebuilt:
-            lines.append(
-                "this is the score of the recorded build; "
-                "the model here has the same rows and code, but predicts a little differently."
-            )
-        if self.looks > 1:
-            lines.append(
-                f"{self.looks} looks at the test set so far widen the interval to the "
-                f"{100 * level(self.looks):.4g}% level; tune with `dvc exp run`, which costs none."
-            )
-        return "\n".join(lines)
-
-
-def read_metrics(project: Path) -> dict[str, Any]:
-    """metrics/test.json, or nothing if it is not there or not sound."""
-    try:
-        return dict(json.loads((project / paths.TEST_METRICS).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
 class Guard:
     def __init__(self, project: Path, params: Params, parts: Parts, model: Fingerprint) -> None:
         self.project, self.params, self.model = project, params, model
         self._own = Pair(parts.digests["test"], version.digest(version.settings(params)))
-        self.target = Target(fold(params.data.target), parts.labels)
+        self.target = Target.of(params, parts)
         self.ledger = Ledger(project)
         self.remote = Remote(self.ledger, params.test.remote) if params.test.remote else None
 
     @property
     def pair(self) -> Pair:
-        """Settings that a custom model ignores make no new version. Only its predictions tell."""
+        """Where both models ignore lambda, an opening under another lambda was of today's pair."""
+        openings, own = self.ledger.openings, self._own
+        if not self.model.ignores_lambda or any(each.pair == own for each in openings):
+            return own
         alike = (
             each.pair
-            for each in self.ledger.openings
-            if each.test_hash == self._own.test_hash
-            and each.model.predicts_like(self.model)
-            and version.may_be_ignored(self.params, each.params, each.params_version)
+            for each in reversed(openings)
+            if each.model.ignores_lambda
+            and each.pair == (own.test_hash, version.with_lambda_of(each.params, self.params))
         )
-        return next(alike, self._own)
+        return next(alike, own)
 
     def shown(self, receipt: Receipt) -> Shown:
         return Shown(

@@ -8,8 +8,10 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from testonce.base.params import Params
+from testonce.base.words import fold
 from testonce.guard.fingerprint import Fingerprint
 from testonce.scoring.score import Score, class_called
+from testonce.split.record import Parts
 
 
 class Pair(NamedTuple):
@@ -20,6 +22,10 @@ class Pair(NamedTuple):
 class Target(NamedTuple):
     name: str  # folded
     labels: str = ""  # a digest of its test values, which a new name does not change
+
+    @staticmethod
+    def of(params: Params, parts: Parts | None) -> "Target":
+        return Target(fold(params.data.target), parts.labels if parts else "")
 
 
 class Result(Struct, frozen=True):

@@ -4,16 +4,13 @@ from pathlib import Path
 
 from testonce.base import files, lockfile, paths
 from testonce.base.params import Params, read_yaml
-from testonce.features.fitted import Features
 from testonce.guard import fingerprint
 
 
-def restore_outputs(features: Features, params: Params) -> bool:
+def restore_outputs(params: Params) -> bool:
     """Those of the last run, from DVC's cache, if a new fit would give the same model."""
     if params.model.kind != "custom":
         return False
-    from testonce.models import custom
-
     last = lockfile.locked_stages(Path()).get("train", {})
     edited = lockfile.edited_params(last, read_yaml(paths.PARAMS, paths.PARAMS))
     if not (edited and edited <= {"lambda", "train"}):
@@ -22,12 +19,8 @@ def restore_outputs(features: Features, params: Params) -> bool:
         outputs = lockfile.cached_outputs(Path(), last["outs"])
     except FileNotFoundError:
         return False
-    recipe = fingerprint.decoded(outputs[paths.FINGERPRINT]).recipe
-    if not (
-        recipe
-        and all(lockfile.matches(Path(), each) for each in last["deps"])
-        and recipe == custom.recipe(features, params)  # its code may read params.yaml itself
-    ):
+    same_inputs = (lockfile.matches(Path(), each) for each in last["deps"])
+    if not (fingerprint.decoded(outputs[paths.FINGERPRINT]).ignores_lambda and all(same_inputs)):
         return False
     for path, content in outputs.items():
         files.write_bytes(path, content)

@@ -11,8 +11,9 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.guard import fingerprint
 from testonce.guard.lock import Lock
-from testonce.guard.opening import Guard, Shown
+from testonce.guard.opening import Guard
 from testonce.guard.receipt import Result
+from testonce.guard.shown import Shown
 from testonce.models import stored
 from testonce.scoring.predictions import Predictions, by_batch
 from testonce.scoring.score import Scorer, positive_of
@@ -35,7 +36,7 @@ def score_once(params: Params) -> Shown:
     @cache
     def prepare() -> Callable[[], Result]:
         model = stored.load(paths.MODEL, params)
-        if not known_as.predicts_like(replace(known_as, probe=fingerprint.probe(model))):
+        if not known_as.predicts_like(fingerprint.probed(model, known_as)):
             raise stamps.stale(paths.MODEL, "train")
         return partial(_score, model, params, parts.digests["test"])
 

@@ -11,7 +11,7 @@ from testonce.base import startup
 from testonce.base.errors import UserError
 from testonce.features.fitted import Features
 from testonce.models.boosting import table_of
-from testonce.models.protocol import probabilities
+from testonce.models.outputs import probabilities
 from testonce.table import Array
 from testonce.table.batch import Batch
 

@@ -12,7 +12,8 @@ from msgspec import Struct
 from testonce.base import machine, startup
 from testonce.base.errors import UserError
 from testonce.features.fitted import Features
-from testonce.models.protocol import Estimator, History, Job, Trained, gathered, probabilities
+from testonce.models.outputs import probabilities
+from testonce.models.protocol import Estimator, History, Job, Trained, gathered
 from testonce.models.trees import Nodes, Trees
 from testonce.table import Array
 from testonce.table.batch import Batch

@@ -1,25 +1,25 @@
 """The user's own scikit-learn-style estimator or torch module. It is stored as a pickle."""
 
-import hashlib
 import importlib
 import inspect
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from testonce.base import machine, startup
+from testonce.base import machine, paths, startup
 from testonce.base.errors import UserError
-from testonce.base.params import Model, Params
+from testonce.base.params import Model
 from testonce.base.words import quote
 from testonce.features.fitted import BLOCK_CELLS, Features
-from testonce.models.protocol import Job, Trained, from_scores, gathered
+from testonce.models.outputs import from_scores
+from testonce.models.protocol import Job, Trained, gathered
 from testonce.table import Array
 from testonce.table.batch import Batch
 
@@ -28,7 +28,6 @@ class Custom(Struct, frozen=True):
     features: Features
     degree: int
     model: Any
-    recipe: str = ""  # of an estimator that has just been fitted
 
     def predict(self, batch: Batch) -> Array:
         pieces = batch.pieces(BLOCK_CELLS // self.features.width(self.degree))
@@ -54,14 +53,14 @@ class Custom(Struct, frozen=True):
         found = self.model.predict_proba(x) if target.classes else self.model.predict(x)
         return np.asarray(found, float).reshape(len(x), -1).T
 
+    def ignores_lambda(self) -> bool:
+        """Once fitted. No estimator is told of lambda, but its code may have looked for itself."""
+        return not (_is_module(self.model) or _openings_of_params())
+
     def arrays(self) -> dict[str, Array]:
-        stored = np.frombuffer(_pickled(self.model), np.uint8)
-        return {"pickle": stored, "degree": np.array([self.degree])}
-
-
-def _pickled(model: object) -> bytes:
-    with _blamed("the model cannot be pickled"):
-        return pickle.dumps(model, protocol=5)
+        with _blamed("the model cannot be pickled"):
+            stored = pickle.dumps(self.model, protocol=5)
+        return {"pickle": np.frombuffer(stored, np.uint8), "degree": np.array([self.degree])}
 
 
 def _matrix(features: Features, degree: int, batch: Batch) -> Array:
@@ -70,6 +69,19 @@ def _matrix(features: Features, degree: int, batch: Batch) -> Array:
 
 def _is_module(model: object) -> bool:
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+
+
+@cache
+def _openings_of_params() -> list[object]:
+    """A list that grows whenever this process opens params.yaml."""
+    openings: list[object] = []
+
+    def watch(event: str, arguments: tuple[object, ...]) -> None:
+        if event == "open" and paths.PARAMS.name in str(arguments[0]):
+            openings.append(arguments[0])
+
+    sys.addaudithook(watch)
+    return openings
 
 
 @contextmanager
@@ -105,44 +117,22 @@ def _factory(settings: Model) -> Callable[..., Any]:
     return factory
 
 
-def _builder(features: Features, params: Params) -> Callable[[], Any]:
-    factory, width = _factory(params.model), features.width(params.features.degree) - 1
-    offered = {"task": params.data.task, "inputs": width, "outputs": features.target.outputs}
-    asked = inspect.signature(factory).parameters
-    wanted = {name: value for name, value in offered.items() if name in asked}
-    return partial(factory, **wanted | params.model.settings)
-
-
 def fit(job: Job) -> Trained:
-    features, params, degree = job.features, job.params, job.params.features.degree
+    _openings_of_params().clear()
+    features, params, target = job.features, job.params, job.features.target
+    degree, factory = params.features.degree, _factory(params.model)
+    width = features.width(degree) - 1
+    offered = {"task": params.data.task, "inputs": width, "outputs": target.outputs}
     with _blamed(f"{params.model.path} failed"):
-        build = _builder(features, params)
-        if _is_module(model := build()):  # built again, now that torch is there to be seeded
-            return _train(job, build, degree)
-        unfitted = _digest(_seeded(model, params.seed))
+        asked = inspect.signature(factory).parameters
+        arguments = {
+            name: value for name, value in offered.items() if name in asked
+        } | params.model.settings
+        model = factory(**arguments)
+        if _is_module(model):  # built again, now that torch is there to be seeded
+            return _train(job, lambda: factory(**arguments), degree)
         _fit_estimator(job, model, degree)
-        return Trained(Custom(features, degree, model, unfitted))
-
-
-def recipe(features: Features, params: Params) -> str:
-    """A digest of the estimator as `fit` would build it, before it has seen a row."""
-    with _blamed(f"{params.model.path} failed"):
-        return _digest(_seeded(_builder(features, params)(), params.seed))
-
-
-def _digest(model: object) -> str:
-    return hashlib.sha256(_pickled(model)).hexdigest()[:16]
-
-
-def _seeded(model: Any, seed: int) -> Any:
-    if hasattr(model, "get_params"):
-        unseeded = [
-            key
-            for key, value in model.get_params().items()
-            if key.endswith("random_state") and value is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, seed))
-    return model
+        return Trained(Custom(features, degree, model))
 
 
 def _fit_estimator(job: Job, model: Any, degree: int) -> None:
@@ -153,6 +143,13 @@ def _fit_estimator(job: Job, model: Any, degree: int) -> None:
             f"{job.params.model.path} gives neither a torch module nor an estimator with fit and "
             f"{needed}."
         )
+    if hasattr(model, "get_params"):
+        unseeded = [
+            key
+            for key, value in model.get_params().items()
+            if key.endswith("random_state") and value is None
+        ]
+        model.set_params(**dict.fromkeys(unseeded, job.params.seed))
     machine.require_memory(
         16 * job.train.count * width,
         f"an estimator on {job.train.count:,} rows of {width:,} features",

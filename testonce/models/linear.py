@@ -10,7 +10,8 @@ from testonce.base import machine
 from testonce.features.blocks import Blocks
 from testonce.features.fitted import BLOCK_CELLS, Features
 from testonce.models import logistic, ridge
-from testonce.models.protocol import Job, Trained, probabilities
+from testonce.models.outputs import probabilities
+from testonce.models.protocol import Job, Trained
 from testonce.table import Array
 from testonce.table.batch import Batch
 

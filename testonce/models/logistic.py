@@ -9,7 +9,7 @@ from msgspec import Struct
 from testonce.base.progress import Progress
 from testonce.features.design import Design
 from testonce.models import lasso
-from testonce.models.protocol import probabilities
+from testonce.models.outputs import probabilities
 from testonce.table import Array
 
 NEWTON_UNKNOWNS = 1000

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
 
+from testonce.base import machine
 from testonce.base.errors import UserError
 from testonce.features.fitted import Features
-from testonce.models.protocol import Job, Trained, from_scores
+from testonce.models.outputs import from_scores
+from testonce.models.protocol import Job, Trained
 from testonce.table import Array
 from testonce.table.batch import Batch
 
@@ -109,7 +112,14 @@ def inputs_for(job: Job) -> Inputs:
 
 
 def fit(job: Job) -> Trained:
-    job.features.width()
+    widths = (job.features.width(), *job.params.model.widths)
+    weights = sum(before * after for before, after in pairwise(widths))
+    machine.require_memory(
+        # Training holds gradients, moments, an average and the best epoch beside the weights.
+        weights * (32 + 8 * job.params.model.ensemble),
+        f"a net of {weights:,} weights",
+        "narrow model.widths.",
+    )
     if job.params.model.batch_norm and (job.params.train.batch_size == 1 or job.train.count < 3):
         raise UserError(
             "model.batch_norm needs batches of two rows or more.", "raise train.batch_size."

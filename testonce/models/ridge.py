@@ -42,12 +42,13 @@ class Moments(NamedTuple):
         return np.concatenate([bias, weights], axis=-1)
 
 
+def _require_memory(size: int, width: int) -> None:
+    hint = "lower features.degree or features.max_categories."
+    machine.require_memory(size, f"the exact solution for {width:,} features", hint)
+
+
 def moments(blocks: Blocks, width: int) -> Moments:
-    machine.require_memory(
-        32 * width**2,
-        f"the exact solution for {width:,} features",
-        "lower features.degree or features.max_categories.",
-    )
+    _require_memory(32 * width**2, width)
     # Sums about a first guess of the means lose nothing to a large mean.
     shift, y_shift = _first_means(blocks, width)
 
@@ -140,11 +141,7 @@ def path(blocks: Blocks, rows: int, width: int, lambdas: Sequence[float], l1: bo
 
 def _by_factor(blocks: Blocks, rows: int, width: int, lambdas: Array) -> Array:
     """By the singular values of R in [1, X, y] = QR. Among equal fits it gives the shortest."""
-    machine.require_memory(
-        64 * width * min(rows, width),
-        f"the exact solution for {width:,} features",
-        "lower features.degree or features.max_categories.",
-    )
+    _require_memory(64 * width * min(rows, width), width)
     factor, step = np.empty((0, width + 1)), max(4096, width)
     for design, y in blocks:
         for start in range(0, len(y), step):

@@ -34,7 +34,7 @@ _COLUMN_NAMES = (
     "split.key",
     "split.column",
 )
-# A torch module heeds these, and an estimator does not; params.yaml does not say which it is.
+# A custom torch module heeds these, and an estimator does not. Only its fit tells which it is.
 _OF_MODULES = (
     "lambda",
     "train.epochs",
@@ -44,11 +44,12 @@ _OF_MODULES = (
 )
 
 
-def model_settings(params: Params, estimator: bool = False) -> dict[str, Any]:
+def model_settings(params: Params, ignores_lambda: bool = False) -> dict[str, Any]:
     """Those that the chosen model heeds."""
     heeded = KINDS[params.model.kind].settings(params)
     keys = ("lambda", "model.kind", "features.max_categories", *heeded)
-    return _picked(params, tuple(key for key in keys if not (estimator and key in _OF_MODULES)))
+    ignored = _OF_MODULES if ignores_lambda else ()
+    return _picked(params, tuple(key for key in keys if key not in ignored))
 
 
 def settings(params: Params) -> dict[str, Any]:
@@ -64,10 +65,9 @@ def digest(chosen: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(differing, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def may_be_ignored(params: Params, recorded: dict[str, Any], version: str) -> bool:
-    """Whether all that differs from a receipt is what a custom model may ignore."""
-    theirs = {key: recorded[key] for key in ("seed", *_OF_MODULES) if key in recorded}
-    return params.model.kind == "custom" and digest(settings(params) | theirs) == version
+def with_lambda_of(recorded: dict[str, Any], params: Params) -> str:
+    """The version that these params would have with a receipt's lambda and train section."""
+    return digest(settings(params) | {key: recorded[key] for key in _OF_MODULES})
 
 
 def _picked(params: Params, keys: tuple[str, ...]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from testonce.base import paths
 from testonce.base.params import flat
 from testonce.base.words import counted, figure, quote
 from testonce.guard.check import Problem, check
-from testonce.guard.opening import level
+from testonce.guard.shown import level
 from testonce.report import sides
 from testonce.report.sides import Detail, Side
 from testonce.report.verdict import NEGLIGIBLE, Verdict, judge, signed

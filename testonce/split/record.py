@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+SHOWN = 6  # findings that a stage prints
+
 
 class Finding(Struct, frozen=True):
     code: str
@@ -32,8 +34,8 @@ class Parts(Struct, frozen=True):
         return ", ".join(f"{count:,} {part}" for part, count in self.rows.items()) + " rows"
 
 
-def show(findings: list[Finding], most: int = 6) -> None:
-    for finding in findings[:most]:
+def show(findings: list[Finding]) -> None:
+    for finding in findings[:SHOWN]:
         print(finding)
-    if len(findings) > most:
-        print(f"audit: `testonce report` lists {len(findings) - most} more.")
+    if len(findings) > SHOWN:
+        print(f"audit: `testonce report` lists {len(findings) - SHOWN} more.")
