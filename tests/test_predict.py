@@ -159,15 +159,13 @@ def test_a_file_may_have_missing_values_of_its_own(project):
     assert pd.read_csv(project / "out.csv", dtype={"id": str}).equals(expected)
 
 
-@pytest.mark.parametrize("unit", ["D", "M"])
-def test_a_period_is_the_day_on_which_it_starts(project, unit):
-    periods = FRAME.assign(born=FRAME.born.where(FRAME.index != 3).dt.to_period(unit))
-    model = testonce.load_model(project.path)
-    expected = model.predict_proba(periods.assign(born=periods.born.dt.to_timestamp()))
-    assert model.predict_proba(periods).equals(expected)
+def test_periods_do_not_pass_for_days(project):
+    periods = FRAME.assign(born=FRAME.born.dt.to_period("D"))
+    for frame in (periods, periods.astype({"born": "category"})):
+        with pytest.raises(testonce.UserError, match="to_timestamp"):
+            testonce.load_model(project.path).predict(frame)
     periods.to_parquet(project / "new.parquet")
-    project.run("testonce predict new.parquet -o out.parquet")
-    np.testing.assert_allclose(pd.read_parquet(project / "out.parquet").iloc[:, 2:], expected)
+    assert "to_timestamp" in project.run("testonce predict new.parquet", ok=False)
 
 
 def test_the_output_may_be_a_link_or_a_pipe_and_the_input_may_not(project):
@@ -176,6 +174,9 @@ def test_the_output_may_be_a_link_or_a_pipe_and_the_input_may_not(project):
         "touch real.csv && ln -s real.csv link.csv && testonce predict table.csv -o link.csv"
     )
     assert (project / "link.csv").is_symlink() and (project / "real.csv").read_text() == expected
+    project.run("echo cached > real.csv && chmod a-w real.csv")
+    project.run("testonce predict table.csv -o link.csv")
+    assert (project / "real.csv").read_text() == "cached\n"
     piped = "mkfifo pipe && { timeout 60 cat pipe & testonce predict table.csv -o pipe; wait; }"
     assert project.run(piped) == expected and (project / "pipe").is_fifo()
     assert "a folder or a pipe" in project.run("testonce predict pipe", ok=False)

@@ -7,7 +7,7 @@ import io
 import re
 import threading
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -103,8 +103,14 @@ def test_values_are_those_that_pandas_reads(lab):
         (['"1,234"', "7"], {"data.decimal": ","}, [1.234, 7]),
         (["$5", "-$2.50", "12%"], {}, [5, -2.5, 0.12]),
         (['"(1,234.50)"', "$(7)", "($2)", " $-  ", "12.5-"], {}, [-1234.5, -7, -2, 0, -12.5]),
-        (['"1.234,50-"', "(3)"], {}, [-1234.5, -3]),
-        (["(a)", "b-", "2-"], {}, ["(a)", "b-", "2-"]),
+        (['"1.234,50-"', "5-", "3"], {}, [-1234.5, -5, 3]),
+        (["(15)", "(5)", "3"], {}, [-15, -5, 3]),
+        (["(5.00) €", "(6.00) €"], {}, [-5, -6]),
+        (["$ -", "0", "($1)"], {"data.missing": ["$ -"]}, [None, 0, -1]),
+        (['"(3,3)"', '"(1,70)"'], {}, ["(3,3)", "(1,70)"]),
+        (["(02)", "(07)"], {}, ["(02)", "(07)"]),
+        (["0-64", "65-"], {}, ["0-64", "65-"]),
+        (["(15)", "3"], {"data.categorical": ["x"]}, ["(15)", "3"]),
         (["a", "NULL", "null"], {"data.missing": [None]}, ["a", None, None]),
         (["007", "12"], {}, ["007", "12"]),
         (
@@ -133,6 +139,8 @@ def test_cells(lab, cells, settings, expected):
             "x,y\n1,1\n\n2,2\nabout 3,3\n",
             'row 5: column "x" holds numbers, but here it is "about 3"',
         ),
+        ("x,y\n2.1,1\n(2),1\n", 'but here it is "(2)"'),
+        ("x,y\n1,1\n10-,1\n", 'but here it is "10-"'),
         ("x,y\n1,1\n2,inf\n", 'row 3: column "y" holds inf'),
         ("x,y\n1,a\n2,b\n", "set data.task to classification"),
         ("x,y\n01/02/2024,1\n03/04/2024,2\n", "set data.date_format"),
@@ -207,8 +215,9 @@ def test_a_sheets_true_numbers_are_not_reread_because_of_one_typed_cell(lab):
 
 
 def test_day_counts_are_dates_only_in_a_column_called_one(lab):
-    found = read(lab, "order date,candidate_salary,sales_to_date,y\n45322,45322,45322,1\n")
-    assert list(found.iloc[0])[:3] == [pd.Timestamp("2024-01-31"), 45322, 45322]
+    header = "order date,valid_to_date,candidate_salary,sales_to_date,y\n"
+    found = read(lab, header + "45322," * 4 + "1\n")
+    assert list(found.iloc[0])[:4] == [pd.Timestamp("2024-01-31")] * 2 + [45322] * 2
 
 
 @pytest.mark.parametrize(
@@ -220,10 +229,12 @@ def test_a_last_target_that_is_the_sum_by_chance_is_no_total(lab, targets):
 
 def test_a_sheets_durations_are_seconds(lab):
     book, buffer = openpyxl.Workbook(), io.BytesIO()
-    for row in (["x", "y"], [timedelta(minutes=90), 1.5], [timedelta(hours=30), 2.5]):
-        book.active.append(row)
+    book.active.append(["dt", "y"])
+    for cell in (timedelta(hours=7), None, timedelta(hours=10), datetime(2000, 1, 1, 6).time()):
+        book.active.append([cell, 1.5])
     book.save(buffer)
-    assert list(read(lab, buffer.getvalue(), name="a.xlsx").x) == [5400, 108_000]
+    found = read(lab, buffer.getvalue(), name="a.xlsx")["dt"]
+    np.testing.assert_array_equal(found, [25_200, np.nan, 36_000, 21_600])
 
 
 def test_a_first_row_of_exponents_is_no_header(lab):

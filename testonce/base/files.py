@@ -1,5 +1,6 @@
 """Files that are never seen half-written, and records that carry a format version."""
 
+import stat
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -31,8 +32,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def named_by_user(path: Path) -> AbstractContextManager[BinaryIO]:
-    """A link is followed, and a pipe or a device is written to: neither may be replaced."""
-    return path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve())
+    """A pipe or a device is written to, and a link is followed, though not into DVC's cache."""
+    if path.exists() and not path.is_file():
+        return path.open("wb")
+    writable = path.exists() and path.stat().st_mode & stat.S_IWUSR
+    return replacing(path.resolve() if writable else path)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

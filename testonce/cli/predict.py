@@ -18,6 +18,7 @@ from pyarrow import csv as arrow_csv
 from testonce.base import files, paths
 from testonce.base.editing import assignments
 from testonce.base.errors import UserError
+from testonce.base.params import changed
 from testonce.base.progress import Progress
 from testonce.base.words import fold
 from testonce.models.predictor import Predictor
@@ -40,7 +41,9 @@ def run(options: Namespace) -> None:
         raise UserError(
             f"predictions cannot be written as {suffix}.", "give -o a .csv or .parquet name."
         )
-    predictor = Predictor(paths.find_project(), assignments(options.settings))
+    given = assignments(options.settings)
+    predictor = Predictor(paths.find_project(), given)
+    predictor.params = changed(predictor.params, given)
     with (
         reader.reading(options.file.name),
         files.named_by_user(output) if output else nullcontext(sys.stdout.buffer) as file,

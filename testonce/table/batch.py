@@ -24,6 +24,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     decimal: str = "."
     date_format: str | None = None  # None for ISO 8601
+    accounts: bool = False  # whether (12) is -12
 
 
 class Schema(Struct, frozen=True, dict=True):

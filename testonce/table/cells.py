@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from testonce.base.words import fold, quote
-from testonce.table import Array, hashing, moments, spelling
+from testonce.table import Array, accounts, hashing, moments, spelling
 from testonce.table.arrow import from_numpy, from_strings, null_where, pc, to_labels, to_numpy
 from testonce.table.batch import Column, Schema, Text, Values
 from testonce.table.source import RowError
@@ -68,9 +68,8 @@ class _Tokens(NamedTuple):
 def _tokens(missing: tuple[str, ...]) -> _Tokens:
     numeric = [token for token in missing if spelling.is_number(token, ".")]
     dates = filter(spelling.ISO_DATE.fullmatch, missing)
-    nulls = ["NULL"] * ("null" in missing)  # without quotes, YAML does not tell the two apart
     return _Tokens(
-        from_strings(["", *missing, *nulls]),
+        from_strings(["", *missing]),
         set(map(fold, missing)),
         spelling.numbers(from_strings(numeric), ".").to_pylist() if numeric else [],
         [each for each in map(moments.of_iso, dates) if each is not None],
@@ -125,6 +124,7 @@ class Converter:
         return numbers
 
     def _parsed_numbers(self, strings: pa.Array, column: Column) -> Array:
+        strings = accounts.all_signed(strings) if column.accounts else strings
         # With a decimal comma a point marks thousands, so it must not reach the plain parser.
         swaps = ((".", "_"), (",", ".")) if column.decimal == "," else ()
         plain = strings

@@ -70,10 +70,12 @@ def convert(file: Opened, data: Data, table: Path, most: float = math.inf) -> Fe
     # Where the settings or an empty start leave a column's kind open, one word makes it text.
     known: dict[str, Kind] = {target: "number"} if data.task == "regression" else {}
     either = set(map(fold, data.drop + data.categorical))
+    # Without quotes, YAML does not tell the two apart.
+    missing = data.missing + ("NULL",) * ("null" in data.missing and "NULL" not in data.missing)
     with reader.reading(file.name):
         while True:
             columns = kinds.infer(source, data, known, {})
-            schema = Schema(tuple(columns), data.missing, data.exact_text, source.has_header)
+            schema = Schema(tuple(columns), missing, data.exact_text, source.has_header)
             try:
                 return _write(source, schema, data, table, most)
             except reader.CellError as error:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from testonce.base.errors import UserError
 from testonce.base.params import Data
 from testonce.base.words import fold, quote
-from testonce.table import spelling
+from testonce.table import accounts, spelling
 from testonce.table.arrow import pc, to_numpy
 from testonce.table.batch import Column, Kind
 from testonce.table.cells import as_strings, is_number_type, is_time_type
@@ -20,10 +20,8 @@ from testonce.table.source import Source
 
 DISTINCT = 2000  # how many of a column's different cells are looked at
 _CODE = re.compile(r"0\d+|-?\d{16,}")  # 007, or more digits than a float keeps
-# "Sales to date" are an amount.
-_DATE_NAME = re.compile(
-    r"(?<![a-z])(?<![a-z][ _-]to[ _-])(date|datum|fecha|dt|dte|dteday)(?![a-z])"
-)
+_DATE_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|dt|dte|dteday)(?![a-z])")
+_SO_FAR = re.compile(r"(?<=[a-z])(?<!valid)(?<!effective)[ _-]to[ _-]date")  # "sales to date"
 _SERIAL_DAYS = (20_000, 60_000)  # 1954 to 2064, as spreadsheets count days
 
 
@@ -37,9 +35,14 @@ def infer(
     names, sample = source.names, source.sample
     cells = [_distinct(array, data) for array in sample]
     columns = []
+    labels = set(map(fold, data.categorical + data.drop))
     for name, array, (texts, plain) in zip(names, sample, cells, strict=True):
-        kind = kinds.get(fold(name)) or _kind(fold(name), array, texts, plain, data)
-        columns.append(Column(name, fold(name), kind))
+        known = kinds.get(fold(name))
+        amounts = not (plain or fold(name) in labels) and known in (None, "number")
+        if amounts := amounts and accounts.are_kept_in(texts, bool(known)):
+            texts[:] = map(accounts.signed, texts)
+        kind = known or _kind(fold(name), array, texts, plain, data)
+        columns.append(Column(name, fold(name), kind, accounts=amounts and kind == "number"))
 
     marks = [
         _decimal_mark(texts) if column.kind == "number" else None
@@ -110,7 +113,7 @@ def _reads_as_given(texts: list[str], data: Data) -> bool:
 
 def _is_serial(name: str, array: pa.Array) -> bool:
     """A date column that a spreadsheet has saved as its count of days."""
-    if not _DATE_NAME.search(name) or pa.types.is_duration(array.type):
+    if not _DATE_NAME.search(_SO_FAR.sub("", name)) or pa.types.is_duration(array.type):
         return False
     days = to_numpy(array.cast(pa.float64(), safe=False), np.float64)
     days = days[~np.isnan(days)]
@@ -132,7 +135,7 @@ def _undoubted_mark(column: Column, texts: list[str], doubted: str) -> str:
         if any(mark in text for mark in doubted) and spelling.is_number(text, ","):
             raise UserError(
                 f"in column {quote(column.name)}, {quote(text)} may have thousands or decimals.",
-                'set data.decimal to "." or to ",".',
+                'set data.decimal to "." or to ","; for predict, with -S.',
             )
     return "."
 

@@ -1,6 +1,5 @@
 """Dates and times as seconds since 1970, in UTC, with NaN for missing."""
 
-import json
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -8,6 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
+from testonce.base.errors import UserError
 from testonce.base.words import quote, spelled
 from testonce.table import Array
 from testonce.table.arrow import pc, to_numpy
@@ -25,17 +25,13 @@ def seconds(moments: pa.Array) -> Array:
     return to_numpy(micro, np.int64) / 1e6
 
 
-def without_periods(array: pa.Array, field: pa.Field) -> pa.Array:
-    """pandas' periods as the times at which they start. As counts they would pass for days."""
-    notes, unit = field.metadata or {}, getattr(field.type, "freq", None)
-    if notes.get(b"ARROW:extension:name") == b"pandas.period":  # pandas has not been imported
-        unit = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
-    if unit is None:
-        return array
-    import pandas as pd
-
-    counts = to_numpy(getattr(array, "storage", array), np.int64, null=pd.NaT.value)
-    return pa.array(pd.PeriodIndex.from_ordinals(counts, freq=unit).to_timestamp())
+def refuse_periods(field: pa.Field) -> None:
+    """In a column of dates. Arrow knows pandas' periods as counts, which would pass for days."""
+    if "pandas.period" in f"{field.type} {field.metadata}":
+        raise UserError(
+            f"column {quote(field.name)} holds pandas periods.",
+            "make them dates with .dt.to_timestamp().",
+        )
 
 
 def of_iso(text: str) -> float | None:

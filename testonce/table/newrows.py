@@ -14,7 +14,7 @@ from testonce.base.words import fold, listed
 from testonce.table import kinds
 from testonce.table.arrow import from_numpy, pc
 from testonce.table.batch import Column, Kind, Schema
-from testonce.table.moments import without_periods
+from testonce.table.moments import refuse_periods
 from testonce.table.source import Block, Source, checked
 
 BLOCK_ROWS = 32_768  # of a frame; each step on them stays in the processor's cache
@@ -95,9 +95,9 @@ def frame_source(frame: Any, schema: Schema, needed: Collection[str]) -> Source:
     labels = [label for label in frame.columns if fold(str(label)) in needed]
     names = checked([str(label) for label in labels])
     arrays = [_array(frame[label]) for label in labels]
-    for at, name in enumerate(names):
+    for name, array in zip(names, arrays, strict=True):
         if schema.by_name[fold(name)].kind == "date":
-            arrays[at] = without_periods(arrays[at], pa.field(name, arrays[at].type))
+            refuse_periods(pa.field(name, array.type))
     sample = [each.slice(0, kinds.DISTINCT) for each in arrays]
 
     def blocks(asked: Collection[int]) -> list[Block]:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from testonce.base.params import Data
 from testonce.table.batch import Column
-from testonce.table.moments import without_periods
+from testonce.table.moments import refuse_periods
 from testonce.table.source import Block, Source, checked
 
 BLOCK_CELLS = 1 << 20
@@ -22,13 +22,11 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
     length = max(BLOCK_CELLS // max(len(names), 1), 1024)
 
     def blocks(columns: Mapping[int, Column]) -> Iterator[Block]:
+        for at, column in columns.items():
+            if column.kind == "date":
+                refuse_periods(file.schema_arrow.field(stored[at]))
         for batch in file.iter_batches(length, columns=[stored[at] for at in columns]):
-            found = zip(batch.columns, batch.schema, columns.values(), strict=True)
-            arrays = [
-                without_periods(array, field) if column.kind == "date" else array
-                for array, field, column in found
-            ]
-            yield partial(list, arrays)
+            yield partial(list, batch.columns)
 
     first = next(file.iter_batches(min(length, 4096), columns=stored), None)
     sample = [pa.nulls(0)] * len(names) if first is None else first.columns

@@ -1,9 +1,10 @@
 """Excel workbooks."""
 
 import re
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,8 @@ from testonce.base.errors import UserError
 from testonce.base.params import Data
 from testonce.base.words import fold, listed, quote, spelled
 from testonce.table.arrow import from_numpy, from_strings, null_where, pc
-from testonce.table.source import HEAD_ROWS, Source, find_header, named
+from testonce.table.batch import Column
+from testonce.table.source import HEAD_ROWS, Block, Source, find_header, named
 
 
 def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
@@ -49,15 +51,14 @@ def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
 
     header = find_header(heads[sheet], data, wanted)
     below = sheets[sheet][header.data_from :]
-    columns = [_column([row[at] for row in below], data.decimal) for at in range(len(header.names))]
-    return Source(
-        header.names,
-        header.found,
-        header.data_from + 1,
-        columns,
-        lambda asked: [lambda: [columns[at] for at in asked]],
-        "",
-    )
+    cells = [[row[at] for row in below] for at in range(len(header.names))]
+    plain = [_column(each, data.decimal) for each in cells]
+    typed = [_durations(each) or column for each, column in zip(cells, plain, strict=True)]
+
+    def blocks(asked: Mapping[int, Column]) -> list[Block]:
+        return [lambda: [(plain if asked[at].kind == "text" else typed)[at] for at in asked]]
+
+    return Source(header.names, header.found, header.data_from + 1, typed, blocks, "")
 
 
 def _text(cell: object) -> str:
@@ -65,11 +66,21 @@ def _text(cell: object) -> str:
 
 
 def _column(cells: Sequence[object], decimal: str | None) -> pa.Array:
-    cells = [cell.total_seconds() if type(cell) is timedelta else cell for cell in cells]
     if all(type(cell) in (float, int) or cell == "" for cell in cells):
         numbers = from_numpy(np.array([np.nan if cell == "" else cell for cell in cells], float))
         return null_where(pc.is_nan(numbers), numbers)
     return from_strings([_unmistakable(cell, decimal) for cell in cells])
+
+
+def _durations(cells: Sequence[Any]) -> pa.Array | None:
+    """Among durations, one of under a day may be stored as a time of day."""
+    if {type(cell) for cell in cells if cell != ""} - {time} != {timedelta}:
+        return None
+    spans = [
+        datetime.combine(date.min, cell) - datetime.min if type(cell) is time else cell
+        for cell in cells
+    ]
+    return pa.array([None if each == "" else each for each in spans], pa.duration("us"))
 
 
 def _unmistakable(cell: object, decimal: str | None) -> str:

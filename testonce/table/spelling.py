@@ -33,29 +33,20 @@ _DAYS = (
 )
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
-_CURRENCY = "$€£¥₹"
+CURRENCY = "$€£¥₹"
 _GROUP = {".": ",", ",": "."}  # the mark of thousands that goes with each decimal mark
 _NUMBER = {  # in the syntax that Python and Arrow share
-    decimal: rf"[+-]?[{_CURRENCY}]? ?-?"
+    decimal: rf"[+-]?[{CURRENCY}]? ?-?"
     rf"(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
-    rf"(?:[eE][+-]?\d+)? ?[%{_CURRENCY}]?"
+    rf"(?:[eE][+-]?\d+)? ?[%{CURRENCY}]?"
     for decimal, group in _GROUP.items()
 }
 _MINUS = "\u2212"
-# As accountants write them: ($12), $(12), 12- and, for nothing, $-. A lone 2- may be a grade.
-_ACCOUNTS = {
-    rf"^([{_CURRENCY}]?) ?\((.*)\)$": r"-\1\2",
-    r"^(\D*\d\D*\d.*)-$": r"-\1",
-    rf"^[{_CURRENCY}] ?-$": "0",
-}
 
 
 def is_number(cell: str, decimal: str) -> bool:
-    """Such as "1,234.5", "-$12", "(12)" or "7%", when `decimal` is the decimal mark."""
+    """Such as "1,234.5", "-$12" or "7%", when `decimal` is the decimal mark."""
     plain = unicodedata.normalize("NFKD", cell).replace(_MINUS, "-")
-    if plain.endswith((")", "-")):
-        for old, new in _ACCOUNTS.items():
-            plain = re.sub(old, new, plain)
     return re.fullmatch(_NUMBER[decimal], plain, re.ASCII) is not None
 
 
@@ -63,12 +54,9 @@ def numbers(cells: pa.Array, decimal: str) -> pa.Array:
     """The value of each cell that `is_number`, and null for the others."""
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKD"), _MINUS, "-")
-    if any(pc.any(pc.ends_with(cells, end)).as_py() for end in ")-"):
-        for old, new in _ACCOUNTS.items():
-            cells = pc.replace_substring_regex(cells, old, new)
     cells = null_where(pc.invert(pc.match_substring_regex(cells, f"^{_NUMBER[decimal]}$")), cells)
     swaps = {",": "."} if decimal == "," else {}
-    swaps = dict.fromkeys(f"{_CURRENCY}{_GROUP[decimal]} '+", "") | {"--": "-"} | swaps
+    swaps = dict.fromkeys(f"{CURRENCY}{_GROUP[decimal]} '+", "") | {"--": "-"} | swaps
     present = to_labels(cells).data.tobytes()
     for old, new in swaps.items():
         if old[0].encode() in present:
