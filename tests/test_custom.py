@@ -1,12 +1,15 @@
 """The guard and custom models. What one ignores costs neither a fit nor a look."""
 
+import numpy as np
 import pytest
 
 from testonce.base import paths
 from testonce.guard import fingerprint
 from tests.support import reads, table
 
+STABLE = {"model.kind": "custom", "split.method": "stable", "split.key": ["a"]}
 MINE = """
+import os
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +38,14 @@ def asking_dvc():
     import dvc.api
 
     return Shrunk(dvc.api.params_show()["lambda"])
+
+
+def from_the_command():
+    return Shrunk(float(os.environ["STRENGTH"]))
+
+
+def from_nowhere():
+    return Shrunk(float(os.environ.get("HIDDEN", 0)))
 
 
 def net(inputs, outputs):
@@ -88,22 +99,48 @@ def test_a_model_that_heeds_lambda_is_fitted_again_and_that_is_a_look(ready, nam
     assert "no receipt records" in ready.run("testonce check", ok=False)
 
 
+def test_lambda_may_come_through_the_command(ready):
+    ready.run("sed -i 's/python -m stages.train/STRENGTH=${lambda} &/' dvc.yaml")
+    before = opened(ready, "from_the_command").metrics("test")["rmse"]
+    ready.set({"lambda": 0.5}).run("dvc repro")
+    assert ready.metrics("test")["rmse"] != before and fits(ready) == reads() == 2
+
+
+def test_a_model_that_another_lambda_changed_by_a_hidden_way_gets_its_own_score(ready):
+    before = opened(ready, "from_nowhere").metrics("test")["rmse"]
+    ready.set({"lambda": 0.5}).run("dvc repro train && dvc repro -f", HIDDEN="0.5")
+    assert ready.metrics("test")["rmse"] != before and ready.metrics("test")["looks"] == 2
+
+
+def test_a_sweep_takes_the_projects_own_code_before_any_other(ready):
+    (ready / "custom/forest.py").write_text(f"{MINE}\ndef build(): return Shrunk()\n")
+    ready.set({"model.kind": "custom"}).run("testonce sweep -S seed=1,2")
+    assert fits(ready) == 2
+
+
 def test_another_lambda_does_not_excuse_an_edited_estimator(ready):
     opened(ready, "Shrunk").set({"lambda": 0.5}).run("sed -i 's/(1 +/(2 +/' custom/mine.py")
     assert ("predicts differently" in ready.run("dvc repro", ok=False), reads()) == (True, 1)
 
 
-@pytest.mark.parametrize("columns", [["a"], ["a", "b", "c"]])
-def test_trees_that_agree_on_all_training_rows_are_told_apart(ready, columns):
-    table()[[*columns, "y"]].to_csv(ready / "data/rows.csv", index=False)
-    (ready / "custom/trees.py").write_text(
-        "from sklearn.tree import ExtraTreeRegressor\n"
-        "def build(): return ExtraTreeRegressor(random_state=1)\n"
+@pytest.mark.parametrize(
+    "frame",
+    [
+        table(messy=True),
+        table()[["a", "y"]],
+        table().assign(y=lambda each: each.y + 1e5),
+        table(2000).assign(y=lambda each: np.where(each.y > each.y.quantile(0.98), "yes", "no")),
+    ],
+    ids=["mixed", "one column", "a large mean", "a rare class"],
+)
+def test_trees_that_agree_on_all_training_rows_are_told_apart(lab, frame):
+    path = f"sklearn.tree.ExtraTree{'Regressor' if frame.y.dtype == float else 'Classifier'}"
+    first, *others = (
+        fingerprint.read(lab(rows, {"seed": seed, **STABLE, "model.path": path}).stages().path)
+        for seed, rows in ((0, frame), (0, frame.iloc[:, ::-1]), (1, frame), (2, frame))
     )
-    ready.set({"model.kind": "custom", "model.path": "custom.trees:build", "split.key": ["a"]})
-    ready.run("dvc repro && sed -i 's/=1/=22/' custom/trees.py")
-    assert ready.metrics("train")["rmse"] < 1e-9
-    assert "predicts differently" in ready.run("dvc repro", ok=False)
+    assert all(each.probe == pytest.approx(first.probe) for each in others)
+    assert [first.predicts_like(each) for each in others] == [True, False, False]
 
 
 def test_a_model_that_refuses_unusual_rows_still_has_a_fingerprint(lab):

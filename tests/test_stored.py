@@ -42,7 +42,10 @@ def test_a_model_predicts_as_it_did(project, sample):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_its_table_has_the_same_test_hash_and_its_receipt_restores(project):
+@samples("metrics")
+def test_its_table_has_the_same_test_hash_and_its_receipt_restores(project, sample):
+    shutil.rmtree(project / "metrics")
+    shutil.copytree(sample, project / "metrics")
     recorded = project.metrics("test")
     (project / paths.TEST_METRICS).unlink()
     project.run("git init -q")

@@ -25,7 +25,7 @@ from testonce.table import store
 def run(options: Namespace) -> None:
     project = paths.find_project()
     os.chdir(project)
-    sys.path.append(str(project))  # for a custom model, as in a stage
+    sys.path.insert(0, str(project))  # for a custom model, as in a stage
     pin.require()
     sweep = Sweep(settings.load(), _values(options.settings))
     if not lockfile.ran_as_set(project, lockfile.up_to("split"), (paths.TRAIN, paths.VALIDATION)):

@@ -16,8 +16,8 @@ from testonce.features.fitted import Features
 from testonce.models import version
 from testonce.models.custom import Custom
 from testonce.models.stored import Model
-from testonce.table import store
-from testonce.table.batch import Batch
+from testonce.table import Array, store
+from testonce.table.batch import Batch, Values
 
 # Of the target's spread, or of a probability: far above what rounding on another processor does to
 # an exact solution, and far below what would move a score.
@@ -32,15 +32,15 @@ class Fingerprint(Struct, frozen=True):
     rows: str  # digest of the rows that it was built from
     code: str  # digest of the code that built it
     settings: str  # digest of the settings that it heeded
-    between: list[float] | UnsetType = UNSET  # predictions on blends of the probe's rows
+    between: list[float] | UnsetType = UNSET  # sums of predictions on blends of the probe's rows
     ignores_lambda: bool | UnsetType = UNSET  # and the train section: a custom estimator
     format: Literal[1] = 1
 
     def predicts_like(self, other: "Fingerprint") -> bool:
         """Unpruned trees, say, all agree on the rows that they have learned, and only there."""
-        return _close(self.probe, other.probe, self.tolerance, 0) and (
+        return _close(self.probe, other.probe, self.tolerance) and (
             not (self.between and other.between)
-            or _close(self.between, other.between, LOOSER * self.tolerance, LOOSER * TOLERANCE)
+            or _close(self.between, other.between, LOOSER * self.tolerance)
         )
 
     def same_model(self, other: "Fingerprint") -> bool:
@@ -48,23 +48,24 @@ class Fingerprint(Struct, frozen=True):
         return self.predicts_like(other) or (self.rows, self.code) == (other.rows, other.code)
 
 
-def _close(mine: list[float], theirs: list[float], absolute: float, relative: float) -> bool:
-    return len(mine) == len(theirs) and np.allclose(mine, theirs, relative, absolute)
+def _close(mine: list[float], theirs: list[float], tolerance: float) -> bool:
+    return len(mine) == len(theirs) and np.allclose(mine, theirs, 0, tolerance)
 
 
 def probed(model: Model, like: Fingerprint) -> Fingerprint:
     """`like`, with this model's predictions."""
     [rows] = store.read(paths.PROBE)
-    found = replace(like, probe=_predicted(model, rows), between=UNSET)
+    found = replace(like, probe=_predicted(model, rows).tolist(), between=UNSET)
     with suppress(UserError):  # a custom model may refuse rows that are unlike any it has seen
-        found = replace(found, between=_predicted(model, _blended(rows, model.features)))
+        between = _predicted(model, _blended(rows, model.features)).reshape(-1, len(rows))
+        found = replace(found, between=np.nan_to_num(between).sum(axis=0).tolist())
     return found
 
 
-def _predicted(model: Model, rows: Batch) -> list[float]:
+def _predicted(model: Model, rows: Batch) -> Array:
     """One number a row: the prediction, or a fixed mix of the classes' probabilities."""
     predicted = model.estimator.predict(rows)
-    return np.nan_to_num(np.linspace(1, 0, len(predicted)) @ predicted).tolist()
+    return np.linspace(1, 0, len(predicted)) @ predicted
 
 
 def _blended(rows: Batch, features: Features) -> Batch:
@@ -72,14 +73,18 @@ def _blended(rows: Batch, features: Features) -> Batch:
 
     Each column comes from other rows, and a number lies between two, off any tree's threshold.
     """
-    numbers, columns = {each.column for each in features.numbers}, dict(rows.columns)
-    for shift, name in enumerate(features.columns):
-        column = Batch({name: columns[name]}, len(rows)).take(np.roll(range(len(rows)), shift))
-        columns |= column.columns
+    names, numbers = features.columns, {each.column for each in features.numbers}
+    rounds = min(32, -(-2000 // len(names)))  # enough to meet a rare class
+    step, picked = np.divmod(np.arange(len(rows), (rounds + 1) * len(rows)), len(rows))
+    columns: dict[str, Values] = {}
+    for name in names:
+        own, picked = picked, (picked + step) % len(rows)
         if name in numbers:
-            values = column.numbers(name)
-            columns[name] = values + (np.roll(values, 1) - values) / np.pi
-    return Batch(columns, len(rows))
+            values = rows.numbers(name)
+            columns[name] = values[own] + (values[picked] - values[own]) / np.pi
+        else:
+            columns |= Batch({name: rows.columns[name]}, len(rows)).take(own).columns
+    return Batch(columns, len(step))
 
 
 def take(model: Model, params: Params) -> Fingerprint:

@@ -35,17 +35,22 @@ class Guard:
 
     @property
     def pair(self) -> Pair:
-        """Where both models ignore lambda, an opening under another lambda was of today's pair."""
-        openings, own = self.ledger.openings, self._own
-        if not self.model.ignores_lambda or any(each.pair == own for each in openings):
-            return own
-        alike = (
-            each.pair
-            for each in reversed(openings)
-            if each.model.ignores_lambda
+        """Where both models ignore lambda, an opening under another lambda is of today's pair.
+
+        Not so if the same rows and code then gave another model: lambda has reached it somehow.
+        """
+        model, own = self.model, self._own
+        openings = [each for each in self.ledger.openings if each.pair == own]
+        openings += [
+            each
+            for each in self.ledger.openings
+            if model.ignores_lambda
+            and each.model.ignores_lambda
             and each.pair == (own.test_hash, version.with_lambda_of(each.params, self.params))
-        )
-        return next(alike, own)
+            and (each.model.predicts_like(model) or not each.model.same_model(model))
+        ]
+        alike = [each for each in openings if each.model.predicts_like(model)]
+        return next((each.pair for each in alike + openings), own)
 
     def shown(self, receipt: Receipt) -> Shown:
         return Shown(

@@ -5,11 +5,12 @@ from pathlib import Path
 from testonce.base import files, lockfile, paths
 from testonce.base.params import Params, read_yaml
 from testonce.guard import fingerprint
+from testonce.models.custom import is_handed_lambda
 
 
 def restore_outputs(params: Params) -> bool:
     """Those of the last run, from DVC's cache, if a new fit would give the same model."""
-    if params.model.kind != "custom":
+    if params.model.kind != "custom" or is_handed_lambda():
         return False
     last = lockfile.locked_stages(Path()).get("train", {})
     edited = lockfile.edited_params(last, read_yaml(paths.PARAMS, paths.PARAMS))

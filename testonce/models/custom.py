@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pickle
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -55,7 +56,7 @@ class Custom(Struct, frozen=True):
 
     def ignores_lambda(self) -> bool:
         """Once fitted. No estimator is told of lambda, but its code may have looked for itself."""
-        return not (_is_module(self.model) or _openings_of_params())
+        return not (_is_module(self.model) or _openings_of_params() or is_handed_lambda())
 
     def arrays(self) -> dict[str, Array]:
         with _blamed("the model cannot be pickled"):
@@ -69,6 +70,12 @@ def _matrix(features: Features, degree: int, batch: Batch) -> Array:
 
 def _is_module(model: object) -> bool:
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+
+
+def is_handed_lambda() -> bool:
+    """Whether dvc.yaml puts it, or the train section, into a command."""
+    pipeline = paths.PIPELINE.read_bytes() if paths.PIPELINE.exists() else b""
+    return re.search(rb"\$\{\s*(lambda|train)\b", pipeline) is not None
 
 
 @cache

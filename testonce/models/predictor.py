@@ -25,8 +25,8 @@ class Predictor:
     def __init__(self, project: Path, given: Mapping[str, object] | None = None) -> None:
         """`given` are the settings that say how the new rows are written."""
         self.params = params.load(project)
-        if self.params.model.kind == "custom" and str(project) not in sys.path:
-            sys.path.append(str(project))  # the pickle names the user's classes
+        if self.params.model.kind == "custom" and sys.path[:1] != [str(project)]:
+            sys.path.insert(0, str(project))  # the pickle names the user's classes
         self.model = stored.load(project / paths.MODEL, self.params)
         self.features = self.model.features
         self.layout = newrows.Layout.of(self.params, self.features.schema, given or {})
