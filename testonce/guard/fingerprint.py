@@ -1,7 +1,6 @@
 """What a model is known by, in few enough numbers for git and with no row's data."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -10,14 +9,13 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from testonce.base import code, files, paths, stamps
-from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.features.fitted import Features
 from testonce.models import version
 from testonce.models.custom import Custom
 from testonce.models.stored import Model
-from testonce.table import Array, store
-from testonce.table.batch import Batch, Values
+from testonce.scoring import probe
+from testonce.table import store
 
 # Of the target's spread, or of a probability: far above what rounding on another processor does to
 # an exact solution, and far below what would move a score.
@@ -55,36 +53,7 @@ def _close(mine: list[float], theirs: list[float], tolerance: float) -> bool:
 def probed(model: Model, like: Fingerprint) -> Fingerprint:
     """`like`, with this model's predictions."""
     [rows] = store.read(paths.PROBE)
-    found = replace(like, probe=_predicted(model, rows).tolist(), between=UNSET)
-    with suppress(UserError):  # a custom model may refuse rows that are unlike any it has seen
-        between = _predicted(model, _blended(rows, model.features)).reshape(-1, len(rows))
-        found = replace(found, between=np.nan_to_num(between).sum(axis=0).tolist())
-    return found
-
-
-def _predicted(model: Model, rows: Batch) -> Array:
-    """One number a row: the prediction, or a fixed mix of the classes' probabilities."""
-    predicted = model.estimator.predict(rows)
-    return np.linspace(1, 0, len(predicted)) @ predicted
-
-
-def _blended(rows: Batch, features: Features) -> Batch:
-    """Rows that no model has learned. Receipts rest on how they are made: never change it.
-
-    Each column comes from other rows, and a number lies between two, off any tree's threshold.
-    """
-    names, numbers = features.columns, {each.column for each in features.numbers}
-    rounds = min(32, -(-2000 // len(names)))  # enough to meet a rare class
-    step, picked = np.divmod(np.arange(len(rows), (rounds + 1) * len(rows)), len(rows))
-    columns: dict[str, Values] = {}
-    for name in names:
-        own, picked = picked, (picked + step) % len(rows)
-        if name in numbers:
-            values = rows.numbers(name)
-            columns[name] = values[own] + (values[picked] - values[own]) / np.pi
-        else:
-            columns |= Batch({name: rows.columns[name]}, len(rows)).take(own).columns
-    return Batch(columns, len(step))
+    return replace(like, probe=probe.on(model, rows).tolist(), between=probe.between(model, rows))
 
 
 def take(model: Model, params: Params) -> Fingerprint:

@@ -35,22 +35,7 @@ class Guard:
 
     @property
     def pair(self) -> Pair:
-        """Where both models ignore lambda, an opening under another lambda is of today's pair.
-
-        Not so if the same rows and code then gave another model: lambda has reached it somehow.
-        """
-        model, own = self.model, self._own
-        openings = [each for each in self.ledger.openings if each.pair == own]
-        openings += [
-            each
-            for each in self.ledger.openings
-            if model.ignores_lambda
-            and each.model.ignores_lambda
-            and each.pair == (own.test_hash, version.with_lambda_of(each.params, self.params))
-            and (each.model.predicts_like(model) or not each.model.same_model(model))
-        ]
-        alike = [each for each in openings if each.model.predicts_like(model)]
-        return next((each.pair for each in alike + openings), own)
+        return rule.pair_of(self._own, self.model, self.params, self.ledger.openings)
 
     def shown(self, receipt: Receipt) -> Shown:
         return Shown(

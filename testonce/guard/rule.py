@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from testonce.base.errors import UserError
+from testonce.base.params import Params
 from testonce.base.words import counted
 from testonce.guard.fingerprint import Fingerprint
 from testonce.guard.receipt import Pair, Receipt
+from testonce.models.version import with_lambda_of
 
 _TUNE = "tune with `dvc exp run`, which leaves the test set sealed."
 
@@ -34,6 +36,24 @@ class Restore(NamedTuple):
 
 class Refusal(UserError):
     pass
+
+
+def pair_of(own: Pair, model: Fingerprint, params: Params, openings: Sequence[Receipt]) -> Pair:
+    """Where both models ignore lambda, an opening under another lambda is of today's pair.
+
+    Not so if the same rows and code then gave another model: lambda has reached it somehow.
+    """
+    found = [each for each in openings if each.pair == own]
+    found += [
+        each
+        for each in openings
+        if model.ignores_lambda
+        and each.model.ignores_lambda
+        and each.pair == (own.test_hash, with_lambda_of(each.params, params))
+        and (each.model.predicts_like(model) or not each.model.same_model(model))
+    ]
+    alike = [each for each in found if each.model.predicts_like(model)]
+    return next((each.pair for each in alike + found), own)
 
 
 def decide(now: Situation) -> Open | Restore | Refusal:
