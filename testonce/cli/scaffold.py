@@ -4,6 +4,7 @@ import shlex
 import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,13 +94,12 @@ class Scaffold:
         if not own:
             require_free(self.folder, [source, pointer_of(source)])
             self._claim(path, commit=False)
-            shutil.copyfile(file, path)
         elif ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source)):
             self.notes.append(
                 "note: git already tracks it; `git rm --cached` and `dvc add` hand it to DVC."
             )
             return nullcontext()
-        self._link_if_large(source)
+        self._link_if_large(file, source)
         self.notes.append("to share the rows: dvc remote add --default storage URL && dvc push")
         if pointer_of(path).exists():
             return nullcontext()
@@ -108,8 +108,10 @@ class Scaffold:
         if ignore not in self.ours:
             name = ignore.relative_to(self.folder)
             self.notes.append(f"note: DVC lists it in your {name}; commit that change.")
-        # To relink a file DVC deletes it for a moment, so the user's own is only ever read.
-        return dvc.running(self.folder, "add", *["--no-relink"] * own, "--", str(source))
+        if own:  # to relink a file DVC deletes it for a moment, and this one is only ever read
+            return dvc.running(self.folder, "add", "--no-relink", "--", str(source))
+        copy = partial(shutil.copyfile, file, path)
+        return dvc.running(self.folder, "add", "--", str(source), after=copy)
 
     def _within_reach(self, source: Path) -> Path:
         """DVC cannot track a file in a folder that git ignores; a copy then goes to the top."""
@@ -117,8 +119,8 @@ class Scaffold:
         tracked = ask(self.folder, "--literal-pathspecs", "ls-files", "--", str(source))
         return Path(source.name) if ignored and not tracked else source
 
-    def _link_if_large(self, source: Path) -> None:
-        config, size = self.folder / template.DVC_CONFIG, (self.folder / source).stat().st_size
+    def _link_if_large(self, file: Path, source: Path) -> None:
+        config, size = self.folder / template.DVC_CONFIG, file.stat().st_size
         if config in self.ours and size >= LARGE // (1 if source.suffix.lower() == ".csv" else 4):
             config.write_bytes(config.read_bytes() + template.LINKED_CACHE)
             self.notes.append(
