@@ -36,7 +36,8 @@ def check(project: Path, params: Params) -> Standing:
     parts = files.read_json(project / paths.SPLIT, Parts)
     guard = Guard(project, params, parts, fingerprint.read(project))
     guard.ledger.read()
-    results = [each for each in guard.ledger.openings if each.pair == guard.pair and each.result]
+    pair = guard.pair()
+    results = [each for each in guard.ledger.openings if each.pair == pair and each.result]
     shown = next(
         (guard.shown(each) for each in results if each.model.same_model(guard.model)), None
     )

@@ -33,7 +33,6 @@ class Guard:
         self.ledger = Ledger(project)
         self.remote = Remote(self.ledger, params.test.remote) if params.test.remote else None
 
-    @property
     def pair(self) -> Pair:
         return rule.pair_of(self._own, self.model, self.params, self.ledger.openings)
 
@@ -92,7 +91,7 @@ class Guard:
 
     def _situation(self, up_to_date: Callable[[], bool]) -> rule.Situation:
         return rule.Situation(
-            self.pair,
+            self.pair(),
             self.model,
             self.params.version,
             self.ledger.openings,

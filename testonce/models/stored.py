@@ -1,7 +1,9 @@
 """A model in one safetensors file: its arrays, and its fitted features as JSON beside them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -14,7 +16,6 @@ from testonce.base.errors import UserError
 from testonce.base.params import Params
 from testonce.features.fitted import Features
 from testonce.models.protocol import KINDS, Estimator, module_of
-from testonce.table import Array
 
 
 class Model(Struct, frozen=True):
@@ -36,28 +37,31 @@ def save(model: Model, path: Path) -> None:
 
 
 def load(path: Path, params: Params) -> Model:
-    header, arrays = _read(path, params)
+    with _opened(path, params) as (header, file):
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     return Model(header.kind, header.features, module_of(header.kind).load(header.features, arrays))
 
 
 def features_of(path: Path, params: Params) -> Features:
     """Without the libraries that a custom model takes a second to import."""
-    return _read(path, params)[0].features
+    with _opened(path, params) as (header, _):
+        return header.features
 
 
-def _read(path: Path, params: Params) -> tuple[_Header, dict[str, Array]]:
+@contextmanager
+def _opened(path: Path, params: Params) -> Iterator[tuple[_Header, Any]]:
     """A custom model is a pickle, so it is opened only where the params ask for one."""
     try:
         with safetensors.safe_open(files.built(path), "numpy") as file:
             header = files.from_json(
                 (file.metadata() or {}).get("testonce", "").encode(), _Header, path
             )
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            kind = header.kind
+            if kind not in KINDS or (kind == "custom" and params.model.kind != "custom"):
+                raise UserError(
+                    f"{path} holds a {kind} model, but model.kind is {params.model.kind}.",
+                    "run `dvc repro evaluate` to train the model that params.yaml describes.",
+                )
+            yield header, file
     except safetensors.SafetensorError as error:
         raise UserError(f"{path} is damaged: {error}.", "delete it and run `dvc repro`.") from error
-    if header.kind not in KINDS or (header.kind == "custom" and params.model.kind != "custom"):
-        raise UserError(
-            f"{path} holds a {header.kind} model, but model.kind is {params.model.kind}.",
-            "run `dvc repro evaluate` to train the model that params.yaml describes.",
-        )
-    return header, arrays

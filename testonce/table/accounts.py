@@ -25,7 +25,8 @@ _LIKELY = re.compile(rf"{_SIGN}|\d.*\d\)|\d[.,]\d+-")
 
 def are_kept_in(cells: Sequence[str], numeric: bool) -> bool:
     """`numeric` says that the column is known to hold numbers."""
-    marked = set(filter(_MARKED.match, cells))
+    if not (marked := set(filter(_MARKED.match, cells))):
+        return False
     plain = [cell for cell in cells if cell not in marked]
     among_numbers = numeric or (plain and all(re.fullmatch(_AMOUNT, cell) for cell in plain))
     has_minus = any(re.match(r"-\d", cell) for cell in plain)

@@ -17,14 +17,15 @@ BLOCK_CELLS = 1 << 20
 
 def open_source(path: Path, data: Data, wanted: frozenset[str]) -> Source:
     file = pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False)
-    stored = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    fields = file.schema_arrow  # built anew at each access
+    stored = [name for name in fields.names if not name.startswith("__index_level_")]
     names = checked(stored)
     length = max(BLOCK_CELLS // max(len(names), 1), 1024)
 
     def blocks(columns: Mapping[int, Column]) -> Iterator[Block]:
         for at, column in columns.items():
             if column.kind == "date":
-                refuse_periods(file.schema_arrow.field(stored[at]))
+                refuse_periods(fields.field(stored[at]))
         for batch in file.iter_batches(length, columns=[stored[at] for at in columns]):
             yield partial(list, batch.columns)
 
